@@ -1,0 +1,51 @@
+PYTHON ?= python3.11
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PACKAGES := cli core daemon drivers export models
+# mypy and import-linter cannot see pyproject.toml's mapping of folders to `titerwatch.*`; these links show it.
+LINKS := .build/links
+
+.PHONY: demo test lint test-install bench demo-models pins
+
+demo: $(VENV)/.plain
+	$(BIN)/titerwatch demo $(ARGS)
+
+test: lint
+	$(BIN)/pytest -m "not install" $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p $(LINKS)/titerwatch
+	$(foreach package,$(PACKAGES),ln -sfn ../../../$(package) $(LINKS)/titerwatch/$(package);)
+	cd $(LINKS) && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml $(PACKAGES:%=-p titerwatch.%)
+	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-logo
+
+test-install: $(VENV)/.dev
+	$(BIN)/pytest -m install
+
+bench: $(VENV)/.dev
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+demo-models: $(VENV)/.dev
+	rm -rf .build/simulated
+	$(BIN)/titerwatch simulate .build/simulated
+	$(BIN)/titerwatch train .build/simulated/simulated-raman.csv --target titer --group dilution --axis-unit cm-1 \
+		--preprocess despike,savgol,asls,snv --out daemon/demo/raman.onnx
+	$(BIN)/titerwatch train .build/simulated/simulated-absorbance.csv --target titer --group dilution --axis-unit nm \
+		--value-unit absorbance --preprocess savgol --out daemon/demo/absorbance.onnx
+
+# After adding or upgrading a dependency. The local part of a version, such as +cpu, is not portable.
+pins: $(VENV)/.dev
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+
+$(VENV)/.plain: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) "pip>=25.1"
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.plain
+	$(PIP) --editable ".[all]" --group dev
+	touch $@

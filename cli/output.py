@@ -1,0 +1,59 @@
+"""Printing: JSON Lines for programs, aligned columns for people."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from titerwatch.core.units import readable
+
+if TYPE_CHECKING:
+    from titerwatch.core.result import Result
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
+RESULT_HEADINGS = ["sample", "analyte", "value", "95% interval", "unit", "quality", "reasons"]
+
+
+def print_json(records: Iterable[object]) -> None:
+    """NaN and infinity are printed as null."""
+    import msgspec
+
+    for record in records:
+        sys.stdout.buffer.write(msgspec.json.encode(record) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(headings), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells if len(cells) > 1 else ():
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def result_cells(result: "Result") -> list[object]:
+    interval = None if result.value is None else f"{_cell(result.low)} to {_cell(result.high)}"
+    return [
+        result.sample,
+        result.analyte,
+        result.value,
+        interval,
+        result.unit,
+        result.quality,
+        "; ".join(result.reasons),
+    ]
+
+
+def printable(text: str) -> str:
+    """A name from a file must not be able to steer the terminal."""
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return readable(value)
+    return "-" if value is None else printable(str(value))

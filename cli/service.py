@@ -1,0 +1,127 @@
+"""Commands around the daemon and its config."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, TextIO
+
+import typer
+from typer import Argument, Option
+
+from titerwatch.cli.output import RESULT_HEADINGS, AsJson, print_json, print_table, printable, result_cells
+
+NOT_RUNNING = 3  # as systemctl has it
+Last = Annotated[int | None, Option(min=1, help="Only this many, the latest.")]
+
+
+def demo(
+    seconds: Annotated[float | None, Option(min=1, help="Stop after this long.")] = None,
+    port: Annotated[int | None, Option(min=0, max=65535, help="Of the page; default 8700, or any free one.")] = None,
+) -> None:
+    """Run a simulated vaccine line through the real pipeline, with the live page."""
+    from titerwatch.daemon.demo.plant import run_demo
+    from titerwatch.daemon.service import stop_on_signals
+
+    _log_to(sys.stdout, "%(message)s", "titerwatch.daemon.alarms")
+    run_demo(seconds, port, stop_on_signals(), lambda message: print(message, flush=True))
+
+
+def init(config: Annotated[Path, Argument()] = Path("titerwatch.yaml")) -> None:
+    """Write a commented config."""
+    from titerwatch.daemon.check import write_example
+
+    write_example(config)
+    print(f"Wrote {config}. Name your folder and model in it, then run: titerwatch check {config}")
+
+
+def check(config: Path) -> None:
+    """List all of a config's mistakes."""
+    from titerwatch.daemon.check import check_config
+
+    check_config(config)
+    print(f"{config} is in order: its folders exist and its models pass their self-tests.")
+
+
+def run(config: Path) -> None:
+    """Run the daemon until it is stopped."""
+    from titerwatch.daemon import service
+
+    _log_to(sys.stderr, "%(asctime)s %(levelname)s %(message)s", "titerwatch")
+    service.run(config, service.stop_on_signals())
+
+
+def status(config: Path, json: AsJson = False) -> None:
+    """Show the daemon's health, its alarms and the files that it could not read. Exits with 3 if it is not running."""
+    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.journal.reader import JournalReader
+    from titerwatch.daemon.status import status
+
+    loaded = load_config(config)
+    with JournalReader.open(loaded.state) as journal:
+        report = status(loaded, journal)
+    if json:
+        print_json([report])
+    else:
+        print(*map(printable, _status_lines(report)), sep="\n")
+    if not report["running"]:
+        raise typer.Exit(NOT_RUNNING)
+
+
+def results(config: Path, last: Last = None, json: AsJson = False) -> None:
+    """Print the journal's results, whether or not the daemon runs."""
+    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.journal.reader import JournalReader
+    from titerwatch.daemon.journal.records import rfc3339
+
+    with JournalReader.open(load_config(config).state) as journal:
+        stored = journal.results(last)
+        if json:
+            print_json(result.public() for result in stored)
+        else:
+            rows = ([rfc3339(one.acquired) + " late" * one.late, one.monitor, *result_cells(one)] for one in stored)
+            print_table(["acquired", "monitor", *RESULT_HEADINGS], rows)
+
+
+def alarms(config: Path, last: Last = None, json: AsJson = False) -> None:
+    """Print when each alarm was raised and cleared."""
+    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.journal.reader import JournalReader
+
+    with JournalReader.open(load_config(config).state) as journal:
+        events = [event.public() for event in journal.alarm_events(last)]
+    if json:
+        print_json(events)
+    else:
+        headings = ["time", "state", "kind", "subject", "message"]
+        print_table(headings, ([event[heading] for heading in headings] for event in events))
+
+
+def _log_to(stream: TextIO, layout: str, informative: str) -> None:
+    logging.basicConfig(stream=stream, format=layout)
+    logging.getLogger(informative).setLevel(logging.INFO)
+
+
+def _status_lines(report: dict[str, Any]) -> Iterator[str]:
+    if report["running"]:
+        workers = f"{len(report['workers'])} worker(s), {report['worker_restarts']} restarted"
+        yield f"Running as process {report['pid']}, with {workers}" + (
+            f", at {report['page']}" if report["page"] else ""
+        )
+    else:
+        yield "Not running"
+    yield f"Results: {report['results']}"
+    for name, source in report["sources"].items():
+        state = f"silent for {source['silent_seconds']:.0f} s, {source['waiting']} file(s) waiting"
+        yield f"Source {name}: {source['problem'] or state}"
+    for chart in report["charts"]:
+        yield f"Monitor {chart['monitor']}, {chart['analyte']}: {chart['drift']}"
+    for name, output in report["outputs"].items():
+        refused = output["refused"] and f"{output['refused']} refused ({output['refusal']})"
+        yield f"Output {name}: " + "; ".join(filter(None, [f"{output['unsent']} unsent", output["problem"], refused]))
+    yield f"Active alarms: {len(report['alarms'])}"
+    for alarm in report["alarms"]:
+        yield f"  {alarm['time']} {alarm['kind']} on {alarm['subject']}: {alarm['message']}"
+    yield f"Unread files: {report['unread_files']}"
+    for file in report["problem_files"]:
+        yield f"  {file['source']}: {file['name']}: {file['cause']}"

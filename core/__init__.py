@@ -1,0 +1,1 @@
+"""Measurements, results, preprocessing and model files: what every other part shares."""

@@ -1,0 +1,90 @@
+"""Bring a spectrum onto a model's axis, and say what is wrong with it there."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from titerwatch.core.arrays import Floats, Mask
+from titerwatch.core.kernels.resample import Resampler, resampler
+from titerwatch.core.result import Doubt
+from titerwatch.core.signal import saturation_level, signal_level
+from titerwatch.core.spectrum import Spectrum
+from titerwatch.core.units import conflict
+
+SIGNAL_UNCERTAIN, SIGNAL_BAD = 1.5, 3.0  # times weaker or stronger than every training spectrum
+
+
+class SpectralInput(msgspec.Struct, frozen=True):
+    """What a model expects of an instrument."""
+
+    axis: list[float]  # ascending; only the channels that the model looks at
+    axis_unit: str | None = None
+    value_unit: str | None = None
+    ceiling: float | None = None  # where the detector saturated in training
+    signal: tuple[float, float] | None = None  # the weakest and strongest training spectrum
+
+
+class Aligned(NamedTuple):
+    values: Floats | None  # None if no model can be run on it
+    doubts: list[Doubt]
+
+
+class Aligner:
+    def __init__(self, expected: SpectralInput) -> None:
+        self.expected = expected
+        self.axis = np.array(expected.axis)
+        self._plan = lru_cache(maxsize=16)(lambda source: resampler(np.frombuffer(source), self.axis))
+
+    def plan(self, spectrum: Spectrum) -> Resampler:
+        return self._plan(np.asarray(spectrum.axis, dtype=np.float64).tobytes())
+
+    def saturated(self, spectrum: Spectrum) -> Mask:
+        return self.plan(spectrum).touches(spectrum.values >= saturation_level(spectrum, self.expected.ceiling))
+
+    def __call__(self, spectrum: Spectrum) -> Aligned:
+        if mismatch := self.mismatch(spectrum):
+            return Aligned(None, [Doubt("bad", mismatch)])
+        values = self.plan(spectrum)(np.ascontiguousarray(spectrum.values, dtype=np.float64))
+        saturated, finite = self.saturated(spectrum), np.isfinite(values)
+        doubts = [Doubt("bad", f"saturated {self._where(saturated)}")] if saturated.any() else []
+        if not finite.all():
+            if (missing := ~finite & ~saturated).any():
+                doubts.append(Doubt("bad", f"not finite {self._where(missing)}"))
+            return Aligned(None, doubts)
+        if len(values) > 1 and values.min() == values.max():
+            return Aligned(None, [*doubts, Doubt("bad", f"flat: every channel reads {values[0]:g}")])
+        return Aligned(values, doubts + self._signal_doubts(values))
+
+    def mismatch(self, spectrum: Spectrum) -> str | None:
+        """Say why the spectrum is not of the kind that the model reads."""
+        if conflict(spectrum.axis_unit, self.expected.axis_unit):
+            return f"the axis unit is {spectrum.axis_unit}, but the model's is {self.expected.axis_unit}"
+        if conflict(spectrum.value_unit, self.expected.value_unit):
+            return f"the values' unit is {spectrum.value_unit}, but the model's is {self.expected.value_unit}"
+        if not (covered := self.plan(spectrum).covered).all():
+            return (
+                f"does not cover the model's axis {self._where(~covered)}: the spectrum has "
+                f"{len(spectrum.axis)} points from {spectrum.axis.min():g} to {spectrum.axis.max():g}"
+            )
+        return None
+
+    def _signal_doubts(self, values: Floats) -> list[Doubt]:
+        if self.expected.signal is None:
+            return []
+        (weakest, strongest), level = self.expected.signal, signal_level(values)
+        if level * SIGNAL_UNCERTAIN < weakest:
+            reason = f"signal too weak: {level / weakest:.0%} of the weakest in training; check the light path"
+            return [Doubt("bad" if level * SIGNAL_BAD < weakest else "uncertain", reason)]
+        if level > strongest * SIGNAL_UNCERTAIN > 0:
+            reason = f"signal too strong: {level / strongest:.3g} times the strongest in training"
+            return [Doubt("bad" if level > strongest * SIGNAL_BAD else "uncertain", reason)]
+        return []
+
+    def _where(self, channels: Mask) -> str:
+        places = self.axis[channels]
+        unit = f" {self.expected.axis_unit}" if self.expected.axis_unit else ""
+        if len(places) == 1:
+            return f"at {places[0]:g}{unit}"
+        return f"at {len(places)} channels from {places[0]:g} to {places[-1]:g}{unit}"

@@ -1,0 +1,18 @@
+"""Write a file so that a reader, or a power cut, never sees half of it."""
+
+import os
+from pathlib import Path
+
+
+def write_whole(path: Path, content: bytes, durable: bool = True) -> None:
+    """Write beside the destination and rename. Without `durable`, a power cut may lose the file."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

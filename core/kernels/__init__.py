@@ -1,0 +1,1 @@
+"""Compiled preprocessing. Each function takes rows of shape (spectra, channels) and returns new rows."""

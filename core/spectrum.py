@@ -1,0 +1,27 @@
+"""One measured spectrum, as its file has it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from titerwatch.core.arrays import Floats
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Spectrum:
+    """`axis` and `values` have one length. The axis runs one way, up or down.
+
+    A missing value is NaN, and one that the instrument wrote as `overflow` is infinite.
+    """
+
+    sample: str
+    axis: Floats
+    values: Floats
+    position: str = ""  # tells the spectra of one file apart, and stays the same as the file grows
+    axis_unit: str | None = None
+    value_unit: str | None = None
+    acquired: datetime | None = None
+    ceiling: float = math.inf  # the file says that values from here up are saturated
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    note: str | None = None  # what the reader had to leave open, such as an ambiguous date

@@ -1,0 +1,30 @@
+"""One spelling for each unit of an axis or a signal, and one way to write a reading."""
+
+import re
+
+_SPELLINGS = {
+    "cm-1": r"cm\s*\^?\{?[-\u2212\u207b]\s*[1¹]|1\s*/\s*cm|raman\s*shift|wavenumber|^#?wave$",
+    "nm": r"\bnm\b|_nm\b|nanomet",
+    "um": r"[µμ]m\b|\bum\b|micron",
+    "eV": r"\bev\b",
+    "pixel": r"pixel",
+    "transmittance": r"transmi|%\s*t\b",
+    "absorbance": r"\babs\b|absorb|\bod\b",
+    "fluorescence": r"fluoresc",
+    "counts": r"\bcounts?\b(?!\s*/)",
+}
+
+
+def unit_in(label: str) -> str | None:
+    """Return the unit that a column heading such as `Raman shift (1/cm)` states, if any."""
+    return next((unit for unit, spelling in _SPELLINGS.items() if re.search(spelling, label.strip(), re.I)), None)
+
+
+def conflict(stated: str | None, expected: str | None) -> bool:
+    """A unit that either side leaves unstated is no mismatch."""
+    return stated is not None and expected is not None and stated != expected
+
+
+def readable(value: float) -> str:
+    """Four significant digits, with no exponent until the number would be too long to take in."""
+    return f"{float(f'{value:.4g}'):.7g}"

@@ -1,0 +1,1 @@
+"""The always-on service: pipeline, journal, alarms, outputs and web page."""

@@ -1,0 +1,1 @@
+"""Alarms: when a reading or a part of the service needs someone to look."""

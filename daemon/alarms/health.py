@@ -1,0 +1,48 @@
+"""Alarms about the service itself: a source that cannot be read, a silent instrument, a stuck output."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from titerwatch.daemon.config import Config
+from titerwatch.daemon.journal.records import AlarmKey
+from titerwatch.daemon.outputs.forwarder import Forwarder
+from titerwatch.daemon.recorder import Recorder, now
+
+
+class Health:
+    """An alarm from an earlier run stands until there is evidence that its cause has gone."""
+
+    def __init__(self, config: Config, recorder: Recorder, forwarders: Sequence[Forwarder]) -> None:
+        self._config, self._recorder, self._forwarders = config, recorder, forwarders
+        self._started = time.monotonic()
+        self.source_problems: dict[str, str | None] = {}
+        self._configured = {
+            *(key for watch in recorder.watches.values() for key in watch.keys),
+            *(AlarmKey("source", name) for name in config.sources),
+            *(AlarmKey("silence", name) for name, monitor in config.monitors.items() if monitor.silence_seconds),
+            *(AlarmKey("output", forwarder.name) for forwarder in forwarders),
+        }
+
+    def silent_seconds(self, sources: Iterable[str]) -> float:
+        return time.monotonic() - max(self._recorder.last_reading.get(source, self._started) for source in sources)
+
+    def check(self) -> None:
+        alarms = self._recorder.alarms
+        for key in alarms.active - self._configured:
+            alarms.clear(key, now(), "no longer in the config")
+        for name, problem in self.source_problems.items():
+            if problem:
+                alarms.raise_(AlarmKey("source", name), now(), problem)
+            else:
+                alarms.clear(AlarmKey("source", name), now(), "it can be read again")
+        for name, monitor in self._config.monitors.items():
+            if monitor.silence_seconds and self.silent_seconds(monitor.sources) > monitor.silence_seconds:
+                alarms.raise_(AlarmKey("silence", name), now(), f"no reading for {monitor.silence_seconds:g} s")
+            elif self._recorder.last_reading.keys() & monitor.sources:
+                alarms.clear(AlarmKey("silence", name), now(), "readings are arriving again")
+        for one in self._forwarders:
+            since = one.failing_since
+            if since is not None and time.monotonic() - since > one.settings.alarm_after_seconds:
+                alarms.raise_(AlarmKey("output", one.name), now(), f"records are waiting in the journal: {one.problem}")
+            elif since is None and one.is_caught_up:
+                alarms.clear(AlarmKey("output", one.name), now(), "the backlog is delivered")

@@ -1,0 +1,107 @@
+"""One analyte of one monitor, held against its specification and its drift chart."""
+
+import msgspec
+
+from titerwatch.core.result import Result
+from titerwatch.core.units import readable
+from titerwatch.daemon.alarms.book import AlarmBook
+from titerwatch.daemon.alarms.drift import DriftChart
+from titerwatch.daemon.config import Monitor
+from titerwatch.daemon.journal.records import AlarmKey, microseconds, rfc3339
+
+READINGS_TO_CLEAR = 3
+READINGS_TO_SUSPECT = 5
+LEAST_SIGMA_SHARE = 0.005  # of the interval's width, so that a frozen baseline does not alarm on the last digit
+
+
+class WatchState(msgspec.Struct):
+    basis: str = ""  # the model and drift settings that the chart was learned under
+    latest: int | None = None
+    inside: int = 0  # good readings in a row within the specification
+    sound: int = 0  # usable readings in a row
+    unsound: int = 0  # unusable readings in a row
+    drift: DriftChart = msgspec.field(default_factory=DriftChart)
+
+
+def decode_state(saved: str | None) -> WatchState:
+    return msgspec.json.decode(saved, type=WatchState) if saved else WatchState()
+
+
+class Watch:
+    def __init__(
+        self, name: str, analyte: str, monitor: Monitor, model: str, saved: str | None, book: AlarmBook
+    ) -> None:
+        self._settings, self._limits, self._book = monitor.drift, monitor.limits.get(analyte), book
+        self._drift_key, self._limit_key, self._suspect_key = (
+            AlarmKey(kind, name, analyte) for kind in ("drift", "specification", "suspect")
+        )
+        self._state = decode_state(saved)
+        if self._state.basis != (basis := f"{model} {monitor.drift.model_dump_json(exclude_defaults=True)}"):
+            self._state.basis, self._state.drift = basis, DriftChart()
+
+    @property
+    def keys(self) -> list[AlarmKey]:
+        """The alarms that the present settings can raise and clear."""
+        keys = {self._drift_key: self._settings.enabled, self._limit_key: self._limits, self._suspect_key: True}
+        return [key for key, configured in keys.items() if configured]
+
+    def encode_state(self) -> str:
+        return msgspec.json.encode(self._state).decode()
+
+    def observe(self, result: Result, time: int) -> bool:
+        """Take one result, and return whether it is late. A late one can raise a specification alarm, and no more."""
+        late = self._state.latest is not None and time < self._state.latest
+        value = result.value if result.sound else None
+        if value is not None:
+            self._hold_to_limits(result, value, time, late)
+        if not late:
+            self._state.latest = time
+            self._count_suspects(result, time)
+            if value is not None and self._settings.enabled:
+                self._chart(result, value, time)
+        return late
+
+    def _hold_to_limits(self, result: Result, value: float, time: int, late: bool) -> None:
+        if self._limits is None:
+            return
+        low, high, reading = self._limits.low, self._limits.high, f"{result.analyte} is {readable(value)} {result.unit}"
+        if low is not None and value < low:
+            breach = f"below the lower limit of {low:g}"
+        elif high is not None and value > high:
+            breach = f"above the upper limit of {high:g}"
+        else:
+            if not late:
+                self._state.inside = self._state.inside + 1 if result.quality == "good" else 0
+                if self._state.inside >= READINGS_TO_CLEAR:
+                    self._book.clear(self._limit_key, time, f"{reading}, within its limits again", value)
+            return
+        self._state.inside = 0
+        sample = f"sample {result.sample}" + (", which came late" if late else "")
+        self._book.raise_(self._limit_key, time, f"{reading}, {breach} ({sample})", value)
+
+    def _count_suspects(self, result: Result, time: int) -> None:
+        """Suspect spectra reach neither check, so a run of them means that nobody is watching the product."""
+        state = self._state
+        state.unsound, state.sound = (0, state.sound + 1) if result.sound else (state.unsound + 1, 0)
+        if state.unsound >= READINGS_TO_SUSPECT:
+            message = f"{result.analyte} is not being monitored: {state.unsound} suspect spectra in a row"
+            self._book.raise_(self._suspect_key, time, f"{message} ({result.reasons[0]})")
+        elif state.sound >= READINGS_TO_CLEAR:
+            self._book.clear(self._suspect_key, time, f"spectra are usable for {result.analyte} again")
+
+    def _chart(self, result: Result, value: float, time: int) -> None:
+        chart, start = self._state.drift, self._settings.learn_from
+        if chart.level is None:
+            if result.quality == "good" and (start is None or time >= microseconds(start)):
+                width = (result.high or 0.0) - (result.low or 0.0)
+                chart.learn(value, self._settings.baseline, max(LEAST_SIGMA_SHARE * width, 1e-12))
+            return
+        chart.advance(value - chart.level, time)
+        average, level = chart.level + chart.offset, f"its learned level of {readable(chart.level)} {result.unit}"
+        if chart.is_out:
+            way = "up" if chart.offset > 0 else "down"
+            since = f"{rfc3339(chart.since)[:19].replace('T', ' ')} UTC"
+            message = f"{result.analyte} has drifted {way} from {level} since {since}; it now reads {readable(value)}"
+            self._book.raise_(self._drift_key, time, message, average)
+        elif chart.is_back:
+            self._book.clear(self._drift_key, time, f"{result.analyte} is back at {level}", average)

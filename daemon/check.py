@@ -1,0 +1,75 @@
+"""`init` and `check`: write a first config, and hold one against the folders, models and secrets that it names."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.config import Config, ConfigError, entries, parse_config, read_yaml
+from titerwatch.daemon.config_messages import suggestion
+from titerwatch.daemon.outputs import Outputs
+from titerwatch.drivers.sources import SourceSettings
+
+
+def write_example(path: Path) -> None:
+    """Write the commented config, and make the folder that it watches."""
+    if path.exists():
+        raise TiterwatchError(f"{path} already exists; name another file")
+    (path.parent / "incoming").mkdir(parents=True, exist_ok=True)
+    path.write_bytes(resources.files(__package__).joinpath("example.yaml").read_bytes())
+
+
+def check_config(path: Path) -> Config:
+    """Raise one error that lists every mistake. Each part that is sound is checked, whatever is wrong elsewhere."""
+    document, folder = read_yaml(path), path.absolute().parent
+    config, mistakes = parse_config(document, path)
+    for name, source in entries(document, "sources").items():
+        with suppress(ValidationError):
+            settings: SourceSettings = TypeAdapter(SourceSettings).validate_python(source, context={"folder": folder})
+            mistakes += [f"sources.{name}.{key}: {fix}" for key, fix in settings.mistakes().items()]
+    for name, monitor in entries(document, "monitors").items():
+        mistakes += _model_mistakes(name, monitor, folder)
+    with suppress(ValidationError):
+        mistakes += output_mistakes(Outputs.model_validate(document.get("outputs", {}), context={"folder": folder}))
+    if config is None or (mistakes := mistakes + state_mistakes(config)):
+        raise ConfigError(path, mistakes)
+    return config
+
+
+def _model_mistakes(name: str, monitor: dict[Any, Any], folder: Path) -> Iterator[str]:
+    from titerwatch.core.model_file import load_model  # the daemon's own process stays free of the heavy libraries
+
+    if isinstance(monitor.get("model"), str):
+        path = folder / Path(monitor["model"]).expanduser()
+        try:
+            yield from limit_mistakes(name, entries(monitor, "limits"), load_model(path).units)
+        except TiterwatchError as error:
+            yield f"monitors.{name}.model: {error}" + ("" if path.exists() else "; `titerwatch train` makes a model")
+
+
+def limit_mistakes(monitor: str, limited: Iterable[str], analytes: Iterable[str]) -> list[str]:
+    return [
+        f"monitors.{monitor}.limits.{analyte}: the model has no such analyte; {suggestion(analyte, analytes)}"
+        for analyte in limited
+        if analyte not in analytes
+    ]
+
+
+def output_mistakes(outputs: Outputs) -> list[str]:
+    return [
+        f"outputs.{name}.{key}: {fix}" for name, one in outputs.named().items() for key, fix in one.mistakes().items()
+    ]
+
+
+def state_mistakes(config: Config) -> list[str]:
+    if config.state.exists() and not config.state.is_dir():
+        return [f"state: {config.state} is a file; name a folder"]
+    return [
+        f"state: it lies inside the folder of sources.{name}, where nothing may be written; move it out"
+        for name, source in config.sources.items()
+        if config.state.resolve().is_relative_to(source.path.resolve())
+    ]

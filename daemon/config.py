@@ -1,0 +1,143 @@
+"""The config file's keys, and reading it."""
+
+from collections.abc import Hashable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.config_messages import explain, suggestion
+from titerwatch.daemon.outputs import Outputs
+from titerwatch.drivers.settings import ConfigPath, Settings
+from titerwatch.drivers.sources import SourceSettings
+
+MAX_CONFIG_BYTES = 2**20
+Name = Annotated[str, StringConstraints(pattern=r"^\w([\w .-]{0,62}\w)?$")]
+
+
+class Specification(Settings):
+    low: float | None = None
+    high: float | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low is None and self.high is None:
+            raise ValueError("give low, high or both")
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
+
+
+class DriftSettings(Settings):
+    enabled: bool = True
+    baseline: int = Field(default=100, ge=20, le=10_000)
+    learn_from: datetime | None = None
+
+
+class Monitor(Settings):
+    sources: Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = Field(min_length=1)
+    model: ConfigPath
+    limits: dict[str, Specification] = Field(default={})
+    drift: Annotated[DriftSettings, BeforeValidator(lambda v: {"enabled": v} if isinstance(v, bool) else v)] = (
+        DriftSettings()
+    )
+    silence_seconds: float | None = Field(default=None, gt=0)
+
+
+class Web(Settings):
+    port: int = Field(default=8700, ge=0, le=65535)
+    title: str = "titerwatch"
+
+
+class Config(Settings):
+    state: ConfigPath
+    sources: dict[Name, SourceSettings] = Field(min_length=1)
+    monitors: dict[Name, Monitor] = Field(min_length=1)
+    outputs: Outputs = Outputs()
+    web: Web | None = None
+    workers: int | None = Field(default=None, ge=1, le=256)
+    lease_seconds: float = Field(default=30.0, gt=0)
+
+
+class ConfigError(TiterwatchError):
+    def __init__(self, path: Path, mistakes: list[str]) -> None:
+        count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
+        super().__init__("\n  ".join([f"{path} has {count}:", *mistakes]))
+
+
+def load_config(path: Path) -> Config:
+    config, mistakes = parse_config(read_yaml(path), path)
+    if config is None or mistakes:
+        raise ConfigError(path, mistakes)
+    return config
+
+
+def parse_config(document: dict[Any, Any], path: Path) -> tuple[Config | None, list[str]]:
+    """Return the config if it has the right shape, and every mistake that shows without looking at other files."""
+    crossed = list(_cross_references(document))
+    try:
+        return Config.model_validate(document, context={"folder": path.absolute().parent}), crossed
+    except ValidationError as error:
+        return None, explain(error, Config) + crossed
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise ConfigError(path, [f"it is larger than the limit of {MAX_CONFIG_BYTES // 2**20} MiB"])
+        document = yaml.load(path.read_bytes(), _Loader)
+    except FileNotFoundError as error:
+        raise TiterwatchError(f"{path}: no such config; `titerwatch init` writes one") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ConfigError(path, [f"line {line}: {error.problem}{_yaml_hint(str(error.problem))}"]) from error
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise ConfigError(path, [f"it is not YAML in UTF-8: {str(error).splitlines()[0]}"]) from error
+    if not isinstance(document, dict):
+        raise ConfigError(path, ["it needs the keys state, sources and monitors; `titerwatch init` writes an example"])
+    return document
+
+
+def entries(document: dict[Any, Any], section: str) -> dict[str, dict[Any, Any]]:
+    """The named parts of a section, as far as they have the right shape."""
+    found = document.get(section)
+    return (
+        {str(name): part for name, part in found.items() if isinstance(part, dict)} if isinstance(found, dict) else {}
+    )
+
+
+def _cross_references(document: dict[Any, Any]) -> Iterator[str]:
+    sources, monitors, used = entries(document, "sources"), entries(document, "monitors"), set()
+    for name, monitor in monitors.items():
+        listed = monitor.get("sources", list(sources))
+        for source in listed if isinstance(listed, list) else [listed]:
+            if isinstance(source, str | int):
+                used.add(str(source))
+                if sources and str(source) not in sources:
+                    yield f"monitors.{name}.sources: there is no source {source!r}; {suggestion(str(source), sources)}"
+    if monitors and used <= sources.keys():
+        for source in sorted(sources.keys() - used):
+            yield f"sources.{source}: no monitor reads it; add it to a monitor's sources, or remove it"
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that is given twice, where YAML would silently keep the second. An empty key counts as absent."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value} is given twice; remove one", problem_mark=key.start_mark
+                )
+            seen.add(key.value if isinstance(key, yaml.ScalarNode) else None)
+        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
+
+
+def _yaml_hint(problem: str) -> str:
+    if "\\t" in problem:
+        return "; indent with spaces, not tabs"
+    return "; put a Windows path in single quotes" if "escape" in problem else ""

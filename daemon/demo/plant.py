@@ -1,0 +1,108 @@
+"""The simulated plant's course, and the daemon around it."""
+
+import itertools
+import socket
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from titerwatch.core.files import write_whole
+from titerwatch.daemon import service
+from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.drivers.simulators.vaccine_line import absorbance_spectrum, mars_scan, raman_spectrum, wire_text
+
+SET_POINT = 5e5  # PFU/mL
+PROBE_HZ = 5
+# Seconds into the cycle, the titer there, and what begins.
+COURSE = [
+    (0, SET_POINT, "the titer is at its set point"),
+    (10, SET_POINT, "the titer begins to fall"),
+    (35, 3.5e5, "the titer stays low"),
+    (50, 3.5e5, "the titer recovers"),
+    (60, SET_POINT, "the titer is back at its set point"),
+    (120, SET_POINT, ""),
+]
+KEPT_FILES = 300
+
+
+def run_demo(seconds: float | None, port: int | None, stopping: threading.Event, say: Callable[[str], None]) -> None:
+    say("This is a simulated vaccine line: the spectra are invented, and the pipeline is the real one.")
+    say("Starting (the first start compiles for a few seconds).")
+    with tempfile.TemporaryDirectory(prefix="titerwatch-demo-") as name:
+        folder = Path(name)
+        plant = threading.Thread(target=_play, args=(folder, seconds, stopping, say), daemon=True)
+
+        def on_ready(page: str | None) -> None:
+            say(f"The live page is at {page}" + ("" if seconds else " (Ctrl-C stops the demo)"))
+            plant.start()
+
+        try:
+            service.run(_write_config(folder, _free_port() if port is None else port), stopping, on_ready)
+        finally:
+            stopping.set()
+            if plant.is_alive():
+                plant.join()
+        with JournalReader.open(folder / "state") as journal:
+            raised = sum(event.state == "raised" for event in journal.alarm_events())
+            say(f"The simulated run gave {journal.last_id('results')} results and {raised} alarm(s).")
+
+
+def _free_port() -> int:
+    try:
+        socket.create_server(("127.0.0.1", 8700)).close()
+    except OSError:
+        return 0
+    return 8700
+
+
+def _write_config(folder: Path, port: int) -> Path:
+    instruments = {"raman": "probe", "absorbance": "plates"}
+    limits = {"titer": {"low": 4e5, "high": 6e5}}
+    config = {
+        "state": "state",
+        "sources": {name: {"driver": "folder", "path": name, "time_zone": "UTC"} for name in instruments.values()},
+        "monitors": {
+            kind: {
+                "sources": [source],
+                "model": str(Path(__file__).with_name(f"{kind}.onnx")),
+                "limits": limits,
+                "drift": {"baseline": 45 if kind == "raman" else 27},
+            }
+            for kind, source in instruments.items()
+        },
+        "web": {"port": port, "title": "Simulated vaccine line"},
+    }
+    for source in instruments.values():
+        (folder / source).mkdir()
+    (folder / "demo.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    return folder / "demo.yaml"
+
+
+def _play(folder: Path, seconds: float | None, stopping: threading.Event, say: Callable[[str], None]) -> None:
+    rng, started = np.random.default_rng(0), time.monotonic()
+    times, titers, events = zip(*COURSE, strict=True)
+    try:
+        for tick in itertools.count():
+            elapsed = tick / PROBE_HZ
+            if stopping.wait(started + elapsed - time.monotonic()) or (seconds and elapsed >= seconds):
+                return
+            if (in_cycle := elapsed % times[-1]) in times:
+                say(f"Simulated plant, {elapsed:.0f} s: {events[times.index(in_cycle)]}.")
+            titer = float(np.interp(in_cycle, times, titers))
+            _export(folder / "probe", "probe-{:05}.txt", tick, wire_text(raman_spectrum(titer, rng)))
+            if tick % PROBE_HZ == 0:
+                wells = {well: absorbance_spectrum(titer, rng) for well in ("A01", "A02", "A03")}
+                _export(folder / "plates", "plate-{:04}.csv", tick // PROBE_HZ, mars_scan(wells, datetime.now(UTC)))
+    finally:
+        stopping.set()
+
+
+def _export(folder: Path, pattern: str, number: int, content: bytes) -> None:
+    write_whole(folder / pattern.format(number), content, durable=False)
+    (folder / pattern.format(number - KEPT_FILES)).unlink(missing_ok=True)

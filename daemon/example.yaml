@@ -1,0 +1,36 @@
+# A titerwatch config. `titerwatch check THIS_FILE` lists its mistakes, and `titerwatch run THIS_FILE` runs it.
+# Relative paths start at this file.
+
+# The journal and a copy of every model used. Keep it on a local disk, and back it up.
+state: ./state
+
+sources:
+  probe:                          # your name for the instrument
+    driver: folder
+    path: ./incoming              # read with its subfolders, and never changed
+    # pattern: ["*.wdf"]          # default: every file that is not hidden or temporary
+    # quiet_seconds: 2            # how long a file that is written in place must stay unchanged
+    # time_zone: Europe/Berlin    # for times in files that state none; default: this computer's
+    # date_order: dmy             # or mdy; needed for dates such as 4/12/2023
+    # decimal: comma              # or point; needed only where 1,234 is ambiguous
+
+monitors:
+  line:                           # your name for what is measured
+    sources: [probe]
+    model: titer.onnx             # from `titerwatch train`
+    # limits:                     # specification limits, by analyte, in the model's unit
+    #   titer: {low: 400000, high: 600000}
+    # drift: {baseline: 100}      # good readings from which the normal level is learned; or `drift: false`
+    # silence_seconds: 600        # raise an alarm when no reading has come for this long
+
+# Without outputs, the journal alone serves: see `titerwatch results`.
+# outputs:
+#   influxdb:
+#     url: http://127.0.0.1:8086
+#     database: pat
+#     # username: titerwatch      # InfluxDB 1.x: the secret is this user's password. Later: a token, no username
+#     # secret_env: INFLUX_SECRET # the name of an environment variable; or secret_file: a path
+
+# The live page, at http://127.0.0.1:8700.
+web:
+  port: 8700

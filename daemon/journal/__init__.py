@@ -1,0 +1,1 @@
+"""The record: one SQLite file with one writer, and any number of readers."""

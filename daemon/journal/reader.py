@@ -1,0 +1,111 @@
+"""Queries. Each thread or process opens a reader of its own; none disturbs the writer."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.journal.records import AlarmEvent, ProblemFile, Record, StoredResult, Stream
+
+FORMAT = 1
+FILE_NAME = "journal.sqlite"
+_RESULT_FIELDS = StoredResult.__struct_fields__
+_JOINED = "FROM results JOIN measurements ON measurements.id = measurement"
+_RESULTS = f"SELECT {', '.join('results.id' if name == 'id' else name for name in _RESULT_FIELDS)} {_JOINED}"
+_IN_ORDER = "WHERE monitor = ? AND analyte = ? AND late = 0 ORDER BY results.id DESC LIMIT ?"
+_TABLES = {"results": "results", "alarms": "alarm_events"}
+
+
+class JournalReader:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    @classmethod
+    @contextmanager
+    def open(cls, state: Path) -> Iterator[Self]:
+        path = state / FILE_NAME
+        try:
+            with closing(cls._connect(path)) as connection:
+                journal = cls(connection)
+                journal._prepare(path)
+                yield journal
+        except sqlite3.DatabaseError as error:
+            raise TiterwatchError(f"{path}: {error}") from error
+
+    @staticmethod
+    def _connect(path: Path) -> sqlite3.Connection:
+        if not path.exists():
+            raise TiterwatchError(f"{path}: there is no journal yet; `titerwatch run` starts one")
+        return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+
+    def _prepare(self, path: Path) -> None:
+        if (version := self._one("PRAGMA user_version")) > FORMAT:
+            raise TiterwatchError(f"{path}: journal format {version} is newer than this release; upgrade titerwatch")
+
+    def _one(self, query: str, *values: object) -> Any:
+        row = self._db.execute(query, values).fetchone()
+        return row and row[0]
+
+    def _results(self, clause: str, *values: object) -> Iterator[StoredResult]:
+        for row in self._db.execute(f"{_RESULTS} {clause}", values):
+            fields = dict(zip(_RESULT_FIELDS, row, strict=True))
+            fields.update(reasons=msgspec.json.decode(fields["reasons"]))
+            fields.update(sound=bool(fields["sound"]), late=bool(fields["late"]))
+            yield StoredResult(**fields)
+
+    def _alarms(self, clause: str, *values: object) -> list[AlarmEvent]:
+        return [AlarmEvent(*row) for row in self._db.execute(f"SELECT * FROM alarm_events {clause}", values)]
+
+    def results(self, last: int | None = None) -> Iterator[StoredResult]:
+        """In the order stored: all, or the last few."""
+        return self._results("WHERE results.id > ? ORDER BY results.id", self.last_id("results") - last if last else 0)
+
+    def latest(self, monitor: str, analyte: str) -> StoredResult | None:
+        return next(self._results(_IN_ORDER, monitor, analyte, 1), None)
+
+    def trend(self, monitor: str, analyte: str, count: int) -> list[tuple[int, float, float, float, str]]:
+        """Time, value, low, high and quality of the latest results, oldest first."""
+        query = f"SELECT acquired, value, low, high, quality {_JOINED} {_IN_ORDER}"
+        return self._db.execute(query, [monitor, analyte, count]).fetchall()[::-1]
+
+    def after(self, stream: Stream, position: int, count: int) -> Sequence[Record]:
+        if stream == "results":
+            return list(self._results("WHERE results.id > ? ORDER BY results.id LIMIT ?", position, count))
+        return self._alarms("WHERE id > ? ORDER BY id LIMIT ?", position, count)
+
+    def last_id(self, stream: Stream) -> int:
+        return int(self._one(f"SELECT max(id) FROM {_TABLES[stream]}") or 0)
+
+    def alarm_events(self, last: int | None = None) -> list[AlarmEvent]:
+        return self._alarms("ORDER BY id DESC LIMIT ?", last or -1)[::-1]
+
+    def active_alarms(self) -> list[AlarmEvent]:
+        latest = "SELECT max(id) FROM alarm_events GROUP BY kind, subject, analyte"
+        return self._alarms(f"WHERE id IN ({latest}) AND state = 'raised' ORDER BY id")
+
+    def problem_files(self, count: int) -> tuple[int, list[ProblemFile]]:
+        """How many files gave no results, and the latest of them."""
+        problems = "FROM files WHERE cause IS NOT NULL"
+        rows = self._db.execute(f"SELECT source, name, status, cause {problems} ORDER BY seen DESC LIMIT ?", [count])
+        return self._one(f"SELECT count(*) {problems}"), [ProblemFile(*row) for row in rows]
+
+    def taken(self, source: str) -> dict[str, str]:
+        return dict(self._db.execute("SELECT name, stamp FROM files WHERE source = ? AND stamp NOT NULL", [source]))
+
+    def chart(self, monitor: str, analyte: str) -> str | None:
+        state: str | None = self._one("SELECT state FROM charts WHERE monitor = ? AND analyte = ?", monitor, analyte)
+        return state
+
+    def cursor(self, destination: str, stream: Stream) -> int:
+        query = "SELECT position FROM cursors WHERE destination = ? AND stream = ?"
+        return int(self._one(query, destination, stream) or 0)
+
+    def set_aside(self, destination: str) -> tuple[int, str | None]:
+        """How many records the destination refused, and the latest cause."""
+        query = "SELECT count(*), cause, max(record) FROM set_aside WHERE destination = ?"
+        count, cause, _ = self._db.execute(query, [destination]).fetchone()
+        return count, cause

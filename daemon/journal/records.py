@@ -1,0 +1,72 @@
+"""What the journal gives back."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from titerwatch.core.result import Result
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+Stream = Literal["results", "alarms"]
+
+
+def microseconds(time: datetime) -> int:
+    return (time.astimezone(UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def rfc3339(time: int) -> str:
+    return (_EPOCH + timedelta(microseconds=time)).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+class StoredResult(Result, frozen=True, kw_only=True):
+    id: int
+    source: str
+    file: str
+    monitor: str
+    model: str
+    acquired: int
+    time_source: str
+    time_note: str | None
+    stored: int
+    late: bool
+    point_ns: int
+
+    def public(self) -> dict[str, Any]:
+        fields = msgspec.structs.asdict(self)
+        del fields["point_ns"]
+        return fields | {"acquired": rfc3339(self.acquired), "stored": rfc3339(self.stored)}
+
+
+class AlarmKey(NamedTuple):
+    kind: str
+    subject: str
+    analyte: str = ""
+
+
+class AlarmEvent(msgspec.Struct, frozen=True):
+    id: int
+    kind: str
+    subject: str
+    analyte: str
+    state: Literal["raised", "cleared"]
+    time: int
+    message: str
+    value: float | None
+
+    @property
+    def key(self) -> AlarmKey:
+        return AlarmKey(self.kind, self.subject, self.analyte)
+
+    def public(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self) | {"time": rfc3339(self.time)}
+
+
+class ProblemFile(msgspec.Struct, frozen=True):
+    source: str
+    name: str
+    status: str
+    cause: str
+
+
+Record = StoredResult | AlarmEvent

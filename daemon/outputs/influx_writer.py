@@ -1,0 +1,115 @@
+"""Writes to InfluxDB's `/write`, which versions 1, 2 and 3 all have.
+
+The client's own `write_api` needs version 2, and its batching loses points without an error.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+
+import urllib3
+from influxdb_client.client.influxdb_client import InfluxDBClient
+from influxdb_client.client.write.point import Point
+from influxdb_client.rest import ApiException
+
+from titerwatch.daemon.journal.records import AlarmEvent, Record, StoredResult
+from titerwatch.daemon.outputs.output import TryLaterError
+
+TIMEOUT_MS = 10_000
+MAX_TEXT = 10_000  # characters in a field; the server's limit is 64 kB
+_HINTS = {401: "; check the username and secret", 403: "; the user may not write to this database"}
+
+
+class InfluxWriter:
+    def __init__(self, url: str, database: str, station: str, username: str | None, secret: str) -> None:
+        token = f"{username}:{secret}" if username else secret
+        self._client = InfluxDBClient(url.rstrip("/"), token=token, auth_basic=bool(username), timeout=TIMEOUT_MS)
+        self._url, self._database, self._station, self._secret = url, database, station, secret
+
+    def send(self, records: Sequence[Record]) -> dict[int, str]:
+        return self._write([(record.id, line(record, self._station)) for record in records])
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _write(self, lines: list[tuple[int, str]]) -> dict[int, str]:
+        body = "\n".join(text for _, text in lines)
+        query = {"db": self._database, "precision": "ns"}
+        status, complaint = self._post("/write", query, body)
+        if status == 404 and "database not found" in (complaint or ""):
+            name = self._database.replace("\\", "\\\\").replace('"', '\\"')
+            self._post("/query", {"q": f'CREATE DATABASE "{name}"'}, "")
+            status, complaint = self._post("/write", query, body)
+        if status == 204:
+            return {}
+        # Only InfluxDB's own word refuses a record: a proxy or a wrong address can answer 400 to everything.
+        is_refused = status in (400, 422) and complaint is not None
+        if len(lines) > 1 and (is_refused or status == 413):
+            return self._write(lines[: len(lines) // 2]) | self._write(lines[len(lines) // 2 :])
+        if is_refused:
+            return {lines[0][0]: complaint or ""}
+        raise TryLaterError(f"{self._url} answered {status}: {complaint or 'no reason given'}{_HINTS.get(status, '')}")
+
+    def _post(self, path: str, query: dict[str, str], body: str) -> tuple[int, str | None]:
+        """Return the status, and InfluxDB's complaint if it made one."""
+        try:
+            _, status, _ = self._client.api_client.call_api(
+                path,
+                "POST",
+                query_params=list(query.items()),
+                header_params={"Content-Type": "text/plain; charset=utf-8"},
+                body=body.encode(),
+            )
+        except ApiException as error:
+            complaint = _complaint(error.body) if error.status else str(error.reason)
+            return error.status or 0, complaint.replace(
+                self._secret, "***"
+            ) if complaint and self._secret else complaint
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            cause = re.sub(r"^.*\): |<[^>]*>:? ?", "", str(error))
+            raise TryLaterError(f"cannot reach {self._url}: {cause}") from error
+        return status, None
+
+
+def _complaint(body: str | bytes | None) -> str | None:
+    try:
+        answer = json.loads(body or "")
+        return str(answer.get("error") or answer["message"])[:300]
+    except (ValueError, KeyError, AttributeError):
+        return None
+
+
+def line(record: Record, station: str) -> str:
+    name, time_ns, tags, fields = _result(record) if isinstance(record, StoredResult) else _alarm(record)
+    point = Point(name).time(time_ns)
+    for key, tag in {"station": station, **tags}.items():
+        point.tag(key, re.sub(r"\s", " ", tag).replace("\\", "/"))  # a tag cannot carry these unchanged
+    for key, value in fields.items():
+        point.field(key, value[:MAX_TEXT] if isinstance(value, str) else value)
+    return str(point.to_line_protocol())
+
+
+_Point = tuple[str, int, dict[str, str], dict[str, object]]
+
+
+def _result(one: StoredResult) -> _Point:
+    tags = {
+        "source": one.source,
+        "monitor": one.monitor,
+        "analyte": one.analyte,
+        "unit": one.unit,
+        "model": one.model[:12],
+    }
+    # A bad number stays out of `value`, so that no plot takes it for a reading.
+    numbers = (
+        {"bad_value": one.value} if one.quality == "bad" else {"value": one.value, "low": one.low, "high": one.high}
+    )
+    words = {"sample": one.sample, "quality": one.quality, "reasons": "; ".join(one.reasons), "file": one.file}
+    return "result", one.point_ns, tags, {**numbers, **words, "t2": one.t2, "q": one.q, "late": one.late}
+
+
+def _alarm(event: AlarmEvent) -> _Point:
+    tags = {"kind": event.kind, "subject": event.subject, "analyte": event.analyte}
+    fields = {"state": event.state, "active": event.state == "raised", "message": event.message, "value": event.value}
+    # Wells of one plate can raise and clear an alarm at one time; the id keeps those points apart.
+    return "alarm", event.time * 1000 + event.id % 1000, tags, dict(fields)

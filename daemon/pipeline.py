@@ -1,0 +1,164 @@
+"""The daemon's loop: arrivals to workers, outcomes to the journal, and a health check twice a second."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+
+import zmq
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.alarms.health import Health
+from titerwatch.daemon.config import Config
+from titerwatch.daemon.journal.writer import Journal
+from titerwatch.daemon.mailbox import Mailbox
+from titerwatch.daemon.messages import Job, Outcome
+from titerwatch.daemon.notify import notify_systemd
+from titerwatch.daemon.outputs.forwarder import Forwarder, Progress
+from titerwatch.daemon.pool import START_SECONDS, Pool
+from titerwatch.daemon.queues import ATTEMPTS, Queues
+from titerwatch.daemon.recorder import Recorder
+from titerwatch.daemon.status import FILE_NAME, Heartbeat, SourceHealth
+from titerwatch.drivers.sources.source import Arrival
+
+log = logging.getLogger(__name__)
+TICK_SECONDS = 0.5
+JOIN_SECONDS = 3.0
+FIRST_SCAN_SECONDS = 2.0
+
+
+@dataclass
+class _Intake:
+    name: str
+    mailbox: Mailbox
+    queues: Queues
+    health: Health
+
+    def offer(self, arrival: Arrival) -> None:
+        self.mailbox.post(partial(self.queues.add, self.name, arrival))
+
+    def report(self, problem: str | None) -> None:
+        self.mailbox.post(partial(self.health.source_problems.__setitem__, self.name, problem))
+
+
+class Pipeline:
+    def __init__(self, config: Config, journal: Journal, pool: Pool, recorder: Recorder, page: str | None) -> None:
+        self._config, self._journal, self._pool, self._recorder, self._page = config, journal, pool, recorder, page
+        self._mailbox, self._queues = Mailbox(), Queues(config.sources)
+        self._sources = {name: settings.open() for name, settings in config.sources.items()}
+        self._progress: list[Progress] = []
+        self._forwarders = [
+            Forwarder(
+                name, settings, config.state, lambda done: self._mailbox.post(partial(self._progress.append, done))
+            )
+            for name, settings in config.outputs.named().items()
+        ]
+        self._health = Health(config, recorder, self._forwarders)
+        self._last_worker = time.monotonic()
+
+    def run(self, stopping: threading.Event, on_ready: Callable[[], object]) -> None:
+        with ExitStack() as stack:
+            stack.callback((self._config.state / FILE_NAME).unlink, missing_ok=True)
+            stack.callback(self._mailbox.close)
+            with ExitStack() as threads:
+                self._start_threads(threads)
+                self._await_first_scans()
+                self._tick()
+                on_ready()
+                self._loop(stopping)
+            self._mailbox.deliver()
+            with self._journal.transaction():
+                self._save_progress()
+
+    def _start_threads(self, stack: ExitStack) -> None:
+        parts = [(one.name, one.run, one.stop) for one in self._forwarders]
+        for name, source in self._sources.items():
+            intake = _Intake(name, self._mailbox, self._queues, self._health)
+            parts.append((name, partial(source.run, intake, self._journal.taken(name)), source.stop))
+        for name, run, stop in parts:
+            thread = threading.Thread(target=self._guard, args=(name, run), name=name, daemon=True)
+            thread.start()
+            stack.callback(thread.join, JOIN_SECONDS)
+            stack.callback(stop)
+
+    def _await_first_scans(self) -> None:
+        """Ready should mean that the folders are watched; a share that hangs must not keep the rest from starting."""
+        deadline = time.monotonic() + FIRST_SCAN_SECONDS
+        while len(self._health.source_problems) < len(self._sources) and time.monotonic() < deadline:
+            time.sleep(0.005)
+            self._mailbox.deliver()
+
+    def _guard(self, name: str, run: Callable[[], None]) -> None:
+        """A thread that died unseen would look like a quiet instrument. Stop instead, so that systemd restarts all."""
+        try:
+            run()
+        except Exception as error:
+            log.exception("%s failed", name)
+            self._mailbox.post(partial(_fail, f"{name} failed: {error}"))
+
+    def _loop(self, stopping: threading.Event) -> None:
+        poller = zmq.Poller()
+        poller.register(self._pool.socket, zmq.POLLIN)
+        poller.register(self._mailbox.fileno(), zmq.POLLIN)
+        next_tick = time.monotonic() + TICK_SECONDS
+        while not stopping.is_set():
+            poller.poll(max(0, round(1000 * (next_tick - time.monotonic())) + 1))
+            self._mailbox.deliver()
+            finished = list(self._pool.receive())
+            for job, _ in finished:
+                self._queues.finish(job)
+            self._dispatch()  # first, so that workers run while the journal is written
+            for job, outcomes in finished:
+                self._store(job, outcomes)
+            if time.monotonic() >= next_tick:
+                self._tick()
+                next_tick = time.monotonic() + TICK_SECONDS
+
+    def _dispatch(self) -> None:
+        while self._pool.has_idle and (job := self._queues.next_job()):
+            self._pool.submit(job)
+
+    def _store(self, job: Job, outcomes: list[Outcome]) -> None:
+        self._recorder.record(job, outcomes)
+        for arrival, outcome in zip(job.arrivals, outcomes, strict=True):
+            self._sources[job.source].done(arrival, final=outcome.status not in ("later", "not ready"))
+        for forwarder in self._forwarders:
+            forwarder.wake()
+
+    def _tick(self) -> None:
+        for job, fate in self._pool.supervise():
+            if not self._queues.retry(job):
+                self._store(job, [Outcome("crashes", f"stopped {ATTEMPTS} workers in a row; the last one {fate}")])
+        self._dispatch()
+        with self._journal.transaction():
+            self._save_progress()
+            self._health.check()
+        for forwarder in self._forwarders:
+            forwarder.wake()
+        self._heartbeat().write(self._config.state)
+        if self._pool.pids:
+            self._last_worker = time.monotonic()
+        if time.monotonic() - self._last_worker < START_SECONDS:  # a loop with no workers is not progress
+            notify_systemd("WATCHDOG=1")
+
+    def _save_progress(self) -> None:
+        while self._progress:
+            self._journal.save_progress(*self._progress.pop(0))
+
+    def _heartbeat(self) -> Heartbeat:
+        sources = {
+            name: SourceHealth(
+                self._health.source_problems.get(name), self._queues.length(name), self._health.silent_seconds([name])
+            )
+            for name in self._sources
+        }
+        pool, problems = self._pool, {one.name: one.problem for one in self._forwarders}
+        return Heartbeat(os.getpid(), time.time(), self._page, pool.pids, pool.restarts, pool.units, sources, problems)
+
+
+def _fail(message: str) -> None:
+    raise TiterwatchError(message)

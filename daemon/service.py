@@ -1,0 +1,92 @@
+"""Start the daemon's parts in order, and stop them in reverse."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.check import check_config, limit_mistakes, output_mistakes, state_mistakes
+from titerwatch.daemon.config import Config, ConfigError, load_config
+from titerwatch.daemon.journal.writer import Journal
+from titerwatch.daemon.messages import Plan, SourcePlan
+from titerwatch.daemon.notify import notify_systemd
+from titerwatch.daemon.pipeline import Pipeline
+from titerwatch.daemon.pool import Pool
+from titerwatch.daemon.recorder import Recorder
+from titerwatch.daemon.state import keep_model, locked
+from titerwatch.drivers.settings import ReadSettings
+
+log = logging.getLogger(__name__)
+
+
+def stop_on_signals() -> threading.Event:
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    return stopping
+
+
+def run(path: Path, stopping: threading.Event, on_ready: Callable[[str | None], object] = lambda page: None) -> None:
+    """Serve until `stopping` is set. `on_ready` is given the page's address."""
+    config = load_config(path)
+    if mistakes := state_mistakes(config) + output_mistakes(config.outputs):
+        raise ConfigError(path, mistakes)
+    sys.setswitchinterval(0.001)  # a busy page or output may hold up a new reading for this long at a time
+    with ExitStack() as stack:
+        stack.enter_context(locked(config.state))
+        journal = stack.enter_context(Journal.open(config.state))
+        try:
+            models = {name: keep_model(config.state, monitor.model) for name, monitor in config.monitors.items()}
+            pool = stack.enter_context(closing(Pool(_pool_size(config), _plan(config, models), config.lease_seconds)))
+            page = _start_page(config, stack)
+            while not pool.all_ready:
+                if stopping.is_set():
+                    return
+                pool.socket.poll(100)
+                list(pool.receive())
+                list(pool.supervise())
+        except TiterwatchError:
+            check_config(path)  # names the key, where the config is to blame
+            raise
+        monitors = config.monitors.items()
+        if mistakes := [one for name, it in monitors for one in limit_mistakes(name, it.limits, pool.units[name])]:
+            raise ConfigError(path, mistakes)
+
+        def announce() -> None:
+            log.info("ready, watching %s%s", ", ".join(config.sources), f"; the page is at {page}" if page else "")
+            notify_systemd("READY=1")
+            on_ready(page)
+
+        recorder = Recorder(config, journal, {name: kept.stem for name, kept in models.items()}, pool.units)
+        Pipeline(config, journal, pool, recorder, page).run(stopping, announce)
+        notify_systemd("STOPPING=1")
+    log.info("stopped")
+
+
+def _pool_size(config: Config) -> int:
+    """A source uses one worker at a time. Two at least keep a stuck file from holding up another source."""
+    return config.workers or min(len(config.sources), max(2, min(os.cpu_count() or 1, 8)))
+
+
+def _plan(config: Config, models: Mapping[str, Path]) -> Plan:
+    sources = {
+        name: SourcePlan(
+            source.model_dump(mode="json", include=set(ReadSettings.model_fields)),
+            [monitor for monitor, settings in config.monitors.items() if name in settings.sources],
+        )
+        for name, source in config.sources.items()
+    }
+    return Plan(sources, {name: os.fsencode(kept) for name, kept in models.items()})
+
+
+def _start_page(config: Config, stack: ExitStack) -> str | None:
+    if config.web is None:
+        return None
+    from titerwatch.daemon.web.server import serving  # imported while the workers start
+
+    return stack.enter_context(serving(config, config.web))

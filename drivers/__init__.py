@@ -1,0 +1,1 @@
+"""What touches instruments: file formats, sources and simulators."""

@@ -1,0 +1,71 @@
+"""What a format is given, and what it must provide."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from titerwatch.core.arrays import Floats
+from titerwatch.core.errors import UnreadableError
+from titerwatch.core.spectrum import Spectrum
+from titerwatch.drivers.formats.table import Table
+from titerwatch.drivers.settings import ReadSettings
+
+MAX_FILE_BYTES = 256 * 2**20
+MAX_SPECTRA = 100_000
+MAX_CHANNELS = 100_000
+
+
+@dataclass(frozen=True)
+class Document:
+    stem: str
+    content: bytes
+    settings: ReadSettings
+
+    @cached_property
+    def table(self) -> Table:
+        """The content as rows of cells; it has none unless the content is text."""
+        return Table(self.content, self.settings.decimal)
+
+
+class Format(Protocol):
+    """A module in this package. `read` is called only after `recognises` has said yes."""
+
+    NAME: str
+
+    def recognises(self, document: Document) -> bool: ...
+
+    def proves_finished(self, document: Document) -> bool:
+        """Does the content itself show that its writer is done?"""
+
+    def read(self, document: Document) -> list[Spectrum]:
+        """Return at least one spectrum, or raise UnreadableError (NotReadyError if waiting may help)."""
+
+
+def check_axis(axis: Floats) -> None:
+    if len(axis) > MAX_CHANNELS:
+        raise UnreadableError(f"has {len(axis):,} channels, and the limit is {MAX_CHANNELS:,}")
+    if not np.isfinite(axis).all():
+        raise UnreadableError(f"point {np.argmin(np.isfinite(axis)) + 1} of the axis is not a number")
+    steps = np.diff(axis) * (np.sign(axis[-1] - axis[0]) or np.nan)
+    if not (steps >= 0).all():
+        turn = np.argmin(steps >= 0)
+        raise UnreadableError(f"the axis does not run one way: {axis[turn]:g} is followed by {axis[turn + 1]:g}")
+
+
+def check_count(spectra: int) -> None:
+    if spectra > MAX_SPECTRA:
+        raise UnreadableError(f"holds more than the limit of {MAX_SPECTRA:,} spectra")
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """Number the repeats, as in A01, A01#2, so that each spectrum of a file has its own position."""
+    seen = Counter[str]()
+    positions = []
+    for name in names:
+        seen[name] += 1
+        positions.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return positions

@@ -1,0 +1,142 @@
+"""Delimited text as people and instruments save it. Every text format reads through this."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import charset_normalizer
+import numpy as np
+from numpy.typing import NDArray
+
+from titerwatch.core.arrays import Floats, Integers, Mask
+from titerwatch.core.errors import NotReadyError, UnreadableError
+from titerwatch.drivers.formats import cells
+from titerwatch.drivers.formats.numbers import GROUPED, NUMBER, Notation, notation_of
+
+MAX_CELLS = 50_000_000
+HEAD_ROWS = 200  # titles and settings above a table's data may take this many rows
+Indices = Sequence[int] | Integers
+
+
+class Table:
+    """Rows are numbered from zero, not counting blank ones. Binary content has no rows."""
+
+    def __init__(self, content: bytes, decimal: str | None = None) -> None:
+        decoded = charset_normalizer.from_bytes(
+            content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
+        ).best()
+        text = str(decoded or "").rstrip("\x1a")
+        if "\0" in text:
+            if "\0" not in text.rstrip("\0")[:4096]:
+                raise NotReadyError("has a run of zero bytes, so it is not fully written")
+            text = ""
+        self._content, self._decimal = f"{text}\n".encode(), decimal
+        letters, delimiter = np.frombuffer(self._content, np.uint8), ord(_delimiter(text))
+        if (capacity := cells.count_cells(letters, delimiter)) > MAX_CELLS:
+            raise UnreadableError(f"has more than the limit of {MAX_CELLS:,} cells")
+        self._cells = cells.split(letters, delimiter, capacity)
+        self.lengths: Integers = np.diff(self._cells.rows).astype(np.intp)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def filled(self) -> Integers:
+        """How many cells of each row hold something."""
+        return self._count(self._cells.kinds != cells.EMPTY)
+
+    @cached_property
+    def numeric(self) -> Integers:
+        """How many cells of each row look like numbers."""
+        return self._count(self._cells.kinds >= cells.ORNATE)
+
+    def first_row_with(self, numbers: int) -> int | None:
+        """The first row near the top that has at least this many numbers."""
+        found = np.flatnonzero(self.numeric[:HEAD_ROWS] >= numbers)
+        return int(found[0]) if len(found) else None
+
+    def is_numeric(self, row: int) -> Mask:
+        return self._cells.kinds[self._cells.rows[row] : self._cells.rows[row + 1]] >= cells.ORNATE
+
+    def row(self, row: int, columns: int | None = None) -> list[str]:
+        """The text of a row's cells, or of its first few."""
+        return self._texts(np.arange(int(self._cells.rows[row]), int(self._cells.rows[row + 1]))[:columns])
+
+    def column(self, rows: Indices, column: int) -> list[str]:
+        """A row that is too short gives an empty text."""
+        present = self.lengths[rows] > column
+        texts = iter(self._texts(self._cells.rows[rows][present] + column))
+        return [next(texts) if is_present else "" for is_present in present.tolist()]
+
+    def numbers(self, rows: Indices, columns: Indices) -> Floats:
+        """A block of values: NaN where one is missing, infinite where one is saturated."""
+        if len(short := np.flatnonzero(self.lengths[rows] <= np.max(columns))):
+            row = int(rows[short[0]])
+            fault = f"line {self.line_of(row)} has {self.lengths[row]} of {np.max(columns) + 1} cells"
+            raise NotReadyError(f"is cut short: {fault}") if row == len(self) - 1 else UnreadableError(fault)
+        places = self._cells.rows[rows][:, None] + np.asarray(columns)
+        values: Floats = self._cells.values[places]
+        slow = np.isnan(values)
+        if self.notation.thousands:
+            slow |= np.isin(self._cells.kinds[places], (cells.POINT_OR_THOUSANDS, cells.COMMA_OR_THOUSANDS))
+        if slow.any():
+            values[slow] = self._convert(places[slow])
+        return values
+
+    def line_of(self, row: int) -> int:
+        before = self._content[: self._cells.starts[self._cells.rows[row]]]
+        return 1 + (before.count(b"\n") or before.count(b"\r"))
+
+    @cached_property
+    def notation(self) -> Notation:
+        if self._decimal:
+            return GROUPED[self._decimal]
+        kinds = self._cells.kinds
+        examples = np.flatnonzero(kinds == cells.ORNATE)[:1000]
+        if len(examples) or kinds.max(initial=0) >= cells.COMMA:
+            examples = np.r_[examples, [np.argmax(kinds == kind) for kind in range(cells.POINT, 8) if kind in kinds]]
+        return notation_of(self._texts(examples.astype(np.intp)))
+
+    def _convert(self, places: Integers) -> Floats:
+        texts = self._texts(places)
+        try:
+            return self.notation.numbers(texts)
+        except UnreadableError as error:
+            culprit = next(
+                place for place, text in zip(places, texts, strict=True) if str(error).startswith(repr(text[:40]))
+            )
+            row = int(np.searchsorted(self._cells.rows, culprit, side="right")) - 1
+            raise UnreadableError(f"line {self.line_of(row)}: {error}") from None
+
+    def _texts(self, places: NDArray[np.integer]) -> list[str]:
+        spans = zip(self._cells.starts[places].tolist(), self._cells.stops[places].tolist(), strict=True)
+        return [self._content[start:stop].decode().replace('""', '"') for start, stop in spans]
+
+    def _count(self, marked: Mask) -> Integers:
+        return np.add.reduceat(marked, self._cells.rows[:-1], dtype=np.int32).astype(np.intp)
+
+
+def _delimiter(text: str) -> str:
+    """Lines from the middle and the end vote, each with its number of digits, so that data outvotes titles."""
+    end = len(text.rstrip(",;\t\r\n "))
+    votes = Counter[str]()
+    for stop in (end // 2, end):
+        for line in text[max(0, stop - 600) : stop].splitlines()[-6:]:
+            votes[_delimiter_of(line)] += len(line) - len(line.translate(_NO_DIGITS))
+    return max("\t;|, ", key=lambda delimiter: votes[delimiter])
+
+
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+_SPACED_NUMBERS = re.compile(r"\d +[-+.\d]")
+
+
+def _delimiter_of(line: str) -> str:
+    commas = line.count(",")
+    for delimiter in "\t;|":
+        if (count := line.count(delimiter)) > 0 and 2 * count >= commas:  # a decimal comma comes once a cell
+            return delimiter
+    words = line.split()[1:]
+    if _SPACED_NUMBERS.search(line) and (not commas or all(w.count(",") < 2 and NUMBER.fullmatch(w) for w in words)):
+        return " "
+    return "," if commas else ""

@@ -1,0 +1,100 @@
+"""A table with one spectrum a row. Columns headed by a number are the axis; the others describe the row."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from titerwatch.core.arrays import Floats, Integers
+from titerwatch.core.errors import NotReadyError, UnreadableError
+from titerwatch.core.spectrum import Spectrum
+from titerwatch.core.units import unit_in
+from titerwatch.drivers.formats.document import Document, check_axis, check_count, distinct
+from titerwatch.drivers.formats.numbers import NUMBER
+from titerwatch.drivers.formats.table import Table
+from titerwatch.drivers.formats.times import read_time
+
+NAME = "wide tables"
+MIN_CHANNELS = 3
+SAMPLE_COLUMNS = ("sampleid", "sample", "samplename", "name", "id")
+TIME_COLUMNS = ("acquired", "timestamp", "datetime")
+_WITH_UNIT = re.compile(rf"({NUMBER.pattern})\s*(nm|cm-1|1/cm)", re.I)
+
+
+def recognises(document: Document) -> bool:
+    return _header_row(document.table) is not None
+
+
+def proves_finished(document: Document) -> bool:
+    return False
+
+
+def read(document: Document) -> list[Spectrum]:
+    table = document.table
+    header = _header_row(table) or 0
+    channels, axis, axis_unit = _axis(table, header)
+    check_axis(axis)
+    others = np.setdiff1d(np.arange(table.lengths[header]), channels, assume_unique=True).tolist()
+    names = {column: name for column in others if (name := " ".join(table.column([header], column)[0].split()))}
+    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
+        raise UnreadableError(f"has two columns named {repeated[0]!r}")
+    rows = _data_rows(table, header, width=1 + max(int(channels[-1]), *names))
+    values = table.numbers(rows, channels)
+    columns = {name: table.column(rows, column) for column, name in names.items()}
+    ids, times = (_find(columns, known) or [""] * len(rows) for known in (SAMPLE_COLUMNS, TIME_COLUMNS))
+    samples = [name or f"{document.stem}:{number}" for number, name in enumerate(ids, start=1)]
+    spectra = []
+    for number, (sample, position) in enumerate(zip(samples, distinct(samples), strict=True)):
+        acquired, note = read_time(times[number], document.settings)
+        metadata = {name: table.notation.plain(cells[number]) for name, cells in columns.items()}
+        spectra.append(
+            Spectrum(sample, axis, values[number], position, axis_unit, None, acquired, metadata=metadata, note=note)
+        )
+    return spectra
+
+
+def column_key(name: str) -> str:
+    """Headings are the same if they differ only in case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def _header_row(table: Table) -> int | None:
+    """The first row of numbers is the header if it also has a name, unless the row above reads `400 nm, 401 nm`."""
+    first = table.first_row_with(MIN_CHANNELS)
+    if first is None:
+        return None
+    if first and sum(bool(_WITH_UNIT.fullmatch(cell)) for cell in table.row(first - 1, 200)) >= MIN_CHANNELS:
+        return first - 1
+    return first if table.filled[first] > table.numeric[first] else None
+
+
+def _axis(table: Table, header: int) -> tuple[Integers, Floats, str | None]:
+    """Return the axis's columns, its values and its unit."""
+    if table.numeric[header] >= MIN_CHANNELS:
+        channels = np.flatnonzero(table.is_numeric(header))
+        return channels, table.numbers([header], channels)[0], None
+    found = {column: match for column, cell in enumerate(table.row(header)) if (match := _WITH_UNIT.fullmatch(cell))}
+    axis = table.notation.numbers([match[1] for match in found.values()])
+    return np.array(list(found)), axis, unit_in(found[min(found)][2])
+
+
+def _data_rows(table: Table, header: int, width: int) -> Integers:
+    """Leave out remarks, footers and repeats of the header."""
+    titles, rows = table.row(header, 8), []
+    check_count(len(table) - header - 1)
+    for row in range(header + 1, len(table)):
+        start = table.row(row, 8)
+        is_remark = table.numeric[row] <= 1 and table.filled[row] <= 2 and re.search(r"^#|[ :]", start[0])
+        if is_remark or (start == titles and table.row(row) == table.row(header)):
+            continue
+        if table.lengths[row] > width and any(table.row(row)[table.lengths[header] :]):
+            raise UnreadableError(f"line {table.line_of(row)} has more cells than the header has columns")
+        rows.append(row)
+    if not rows:
+        raise NotReadyError("has a header, but no rows of data")
+    return np.array(rows)
+
+
+def _find(columns: dict[str, list[str]], names: tuple[str, ...]) -> list[str] | None:
+    by_key = {column_key(name): cells for name, cells in columns.items()}
+    return next((by_key[name] for name in names if name in by_key), None)

@@ -1,0 +1,1 @@
+"""Simulated instruments, for the demo, the tests and the benchmarks."""

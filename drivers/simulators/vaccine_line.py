@@ -1,0 +1,96 @@
+"""A simulated vaccine line. The axes and top titer are those of Boodaghidizaji et al. (2022); the rest is invented."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from titerwatch.core.arrays import Floats
+from titerwatch.core.errors import TiterwatchError
+
+RAMAN_AXIS = np.linspace(101, 3200, 3194).round(3)
+ABSORBANCE_AXIS = np.arange(220.0, 1001.0)
+TOP_TITER = 7.2e5  # PFU/mL
+COSMIC_RAY_CHANCE = 0.15
+
+
+def _bands(axis: Floats, bands: list[tuple[float, float, float]]) -> Floats:
+    """Each band is its centre, width and height."""
+    centres, widths, heights = np.array(bands).T
+    return np.asarray(np.exp(-0.5 * ((axis[:, None] - centres) / widths) ** 2) @ heights)
+
+
+_WATER_AND_PLATE = _bands(RAMAN_AXIS, [(450, 140, 900), (800, 25, 250), (1640, 45, 1100), (3230, 130, 5200)])
+_STABILISER = _bands(RAMAN_AXIS, [(525, 12, 260), (838, 12, 420), (1065, 16, 480), (1130, 13, 380), (2915, 28, 700)])
+_PRODUCT = _bands(
+    RAMAN_AXIS, [(785, 8, 150), (1003, 5, 330), (1250, 22, 210), (1335, 15, 190), (1450, 14, 360), (2935, 24, 620)]
+)
+_PRODUCT_OD = (
+    _bands(ABSORBANCE_AXIS, [(215, 14, 1.3), (260, 14, 0.25), (280, 13, 0.5)]) + (200 / ABSORBANCE_AXIS) ** 4 / 4
+)
+_MEDIUM_OD = _bands(ABSORBANCE_AXIS, [(210, 18, 0.5), (432, 35, 0.07), (558, 20, 0.12), (975, 28, 0.1)])
+
+
+def raman_spectrum(titer: float, rng: np.random.Generator) -> Floats:
+    """Counts on RAMAN_AXIS, with fluorescence, shot noise and now and then a cosmic ray."""
+    fluorescence = rng.uniform(2500, 4500) * np.exp(-RAMAN_AXIS / rng.uniform(1100, 1500))
+    scattering = _WATER_AND_PLATE + rng.normal(1, 0.03) * _STABILISER + titer / TOP_TITER * _PRODUCT
+    counts = rng.poisson(600 + rng.normal(1, 0.03) * (scattering + fluorescence)).astype(np.float64)
+    if rng.random() < COSMIC_RAY_CHANCE:
+        counts[rng.integers(5, len(counts) - 5)] += rng.integers(2000, 20000)
+    return counts
+
+
+def absorbance_spectrum(titer: float, rng: np.random.Generator) -> Floats:
+    """Optical density on ABSORBANCE_AXIS, with each well's own fill height and offset."""
+    density = rng.normal(1, 0.015) * (titer / TOP_TITER * rng.normal(1, 0.015) * _PRODUCT_OD + _MEDIUM_OD)
+    return rng.normal(density + rng.normal(0.04, 0.004), 0.002, len(density)).round(3)
+
+
+def wire_text(counts: Floats) -> bytes:
+    """A spectrum as WiRE exports it."""
+    rows = (f"{shift:.6f}\t{count:.6f}\r\n" for shift, count in zip(RAMAN_AXIS[::-1], counts[::-1], strict=True))
+    return f"#Wave\t\t#Intensity\r\n{''.join(rows)}".encode()
+
+
+def mars_scan(wells: Mapping[str, Floats], time: datetime) -> bytes:
+    """A plate as MARS exports it in table view."""
+    lines = [
+        f"Test name: Simulated titer scan,Date: {time:%d.%m.%Y},Time: {time:%H:%M:%S}",
+        "Absorbance spectrum",
+        "",
+        "Well,Content" + ",Raw Data (Abs Spectrum)" * len(ABSORBANCE_AXIS),
+        _row(["", "Wavelength [nm]"], ABSORBANCE_AXIS),
+        *(_row([well, f"Sample X{number}"], values) for number, (well, values) in enumerate(wells.items(), start=1)),
+    ]
+    return "\r\n".join([*lines, ""]).encode()
+
+
+def write_examples(folder: Path, seed: int = 0) -> list[Path]:
+    """Write a training table for each instrument (25 dilutions, five replicates) and a file of each kind to predict."""
+    rng = np.random.default_rng(seed)
+    titers = [(step, TOP_TITER * step / 25) for step in range(1, 26) for _ in range(5)]
+    files = {}
+    for name, axis, measure in (
+        ("raman", RAMAN_AXIS, raman_spectrum),
+        ("absorbance", ABSORBANCE_AXIS, absorbance_spectrum),
+    ):
+        rows = [_row(["sample_id", "dilution", "titer (PFU/mL)"], axis)]
+        rows += [
+            _row([f"s{n:03}", f"d{step}", f"{titer:g}"], measure(titer, rng)) for n, (step, titer) in enumerate(titers)
+        ]
+        files[folder / f"simulated-{name}.csv"] = "\n".join([*rows, ""]).encode()
+    files[folder / "simulated-probe.txt"] = wire_text(raman_spectrum(5e5, rng))
+    wells = {f"A{column:02}": absorbance_spectrum(5e5, rng) for column in (1, 2, 3)}
+    files[folder / "simulated-plate.csv"] = mars_scan(wells, datetime.now().astimezone())
+    if existing := [path for path in files if path.exists()]:
+        raise TiterwatchError(f"{existing[0]} already exists; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, content in files.items():
+        path.write_bytes(content)
+    return list(files)
+
+
+def _row(labels: list[str], numbers: Floats) -> str:
+    return ",".join([*labels, *(f"{number:.8g}" for number in numbers)])

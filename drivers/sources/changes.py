@@ -1,0 +1,59 @@
+"""The operating system's notices about a folder. They only make the source quicker: scanning is the truth."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+log = logging.getLogger(__name__)
+REPORTS_CLOSING = sys.platform == "linux"
+
+
+class Change(NamedTuple):
+    kind: Literal["created", "modified", "closed", "renamed"]
+    path: str
+
+
+class ChangeFeed(events.FileSystemEventHandler):
+    def __init__(self, folder: str, deliver: Callable[[Change], None]) -> None:
+        self._deliver = deliver
+        self._observer = _observer()
+        wanted = [events.FileCreatedEvent, events.FileModifiedEvent, events.FileClosedEvent, events.FileMovedEvent]
+        try:
+            self._observer.schedule(self, folder, recursive=True, event_filter=wanted)
+            self._observer.start()
+        except OSError as error:
+            log.warning("%s gives no change notices (%s), so new files wait for the next scan", folder, error)
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        match event:
+            case events.FileMovedEvent() if event.dest_path:
+                # A file that only came along with its folder may still be being written.
+                self._deliver(Change("created" if event.is_synthetic else "renamed", os.fsdecode(event.dest_path)))
+            case events.FileCreatedEvent():
+                self._deliver(Change("created", os.fsdecode(event.src_path)))
+            case events.FileModifiedEvent():
+                self._deliver(Change("modified", os.fsdecode(event.src_path)))
+            case events.FileClosedEvent():
+                self._deliver(Change("closed", os.fsdecode(event.src_path)))
+
+    def close(self) -> None:
+        self._observer.stop()
+        if self._observer.is_alive():
+            self._observer.join()
+
+
+def _observer() -> BaseObserver:
+    if sys.platform != "linux":
+        return Observer()
+    from watchdog.observers.inotify import InotifyObserver
+    from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
+
+    # Only a rename's new name matters here. Waiting for its other half would hold every later notice for 0.5 s.
+    InotifyMoveEventGrouper.delay = 0
+    return InotifyObserver(generate_full_events=True)  # so that a move from another folder counts as a rename

@@ -1,0 +1,54 @@
+"""A small builder for one ONNX graph that other converters' graphs can be grafted into."""
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+OPSETS = {"": 18, "ai.onnx.ml": 3}
+IR_VERSION = 10
+
+
+class Graph:
+    """Methods take and return the names of tensors."""
+
+    def __init__(self) -> None:
+        self._graph = helper.make_graph([], "titerwatch", [], [])
+
+    def input(self, name: str, columns: int) -> str:
+        self._graph.input.append(helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["spectra", columns]))
+        return name
+
+    def output(self, name: str, tensor: str, columns: int) -> None:
+        self._graph.node.append(helper.make_node("Identity", [tensor], [name]))
+        self._graph.output.append(helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["spectra", columns]))
+
+    def constant(self, value: ArrayLike) -> str:
+        name = f"constant{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(np.ascontiguousarray(value), name))
+        return name
+
+    def node(self, operator: str, *inputs: str, **attributes: int) -> str:
+        name = f"{operator}{len(self._graph.node)}"
+        node = helper.make_node(operator, inputs, [name])
+        node.attribute.extend(helper.make_attribute(key, value) for key, value in attributes.items())
+        self._graph.node.append(node)
+        return name
+
+    def graft(self, model: onnx.ModelProto, tensor: str) -> str:
+        """Feed `tensor` to a float32 model with one input and one output, and return its answer as float64."""
+        other = onnx.compose.add_prefix(model, f"part{len(self._graph.node)}/").graph
+        for node in other.node:  # exporters record the trainer's file paths here
+            del node.metadata_props[:]
+            node.doc_string = ""
+        self._graph.node.append(helper.make_node("Cast", [tensor], [other.input[0].name], to=TensorProto.FLOAT))
+        self._graph.node.extend(other.node)
+        self._graph.initializer.extend(other.initializer)
+        return self.node("Cast", other.output[0].name, to=TensorProto.DOUBLE)
+
+    def serialise(self, metadata: dict[str, str]) -> bytes:
+        opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
+        model = helper.make_model(self._graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="titerwatch")
+        helper.set_model_props(model, metadata)
+        onnx.checker.check_model(model)
+        return bytes(model.SerializeToString())
