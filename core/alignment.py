@@ -54,7 +54,7 @@ class Aligner:
                 doubts.append(Doubt("bad", f"not finite {self._where(missing)}"))
             return Aligned(None, doubts)
         if len(values) > 1 and values.min() == values.max():
-            return Aligned(None, [*doubts, Doubt("bad", f"flat: every channel reads {values[0]:g}")])
+            return Aligned(values, [*doubts, Doubt("bad", f"flat: every channel reads {values[0]:g}")])
         return Aligned(values, doubts + self._signal_doubts(values))
 
     def mismatch(self, spectrum: Spectrum) -> str | None:

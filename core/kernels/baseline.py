@@ -19,7 +19,7 @@ from titerwatch.core.kernels.jit import inlined, kernel
 
 MAX_PASSES = 51
 TOLERANCE = 1e-3  # relative change of the weights at which a spectrum is done
-BATCH_SLOTS = 8  # more would outgrow the processor's second-level cache
+BATCH_SLOTS = 16  # with fewer, the compiler unrolls the loops over lanes instead of vectorising them
 MARGIN = 2  # rows of zeros, so that the first rows need no special case
 # After elimination, row i reads z[i] + NEAR z[i + 1] + FAR z[i + 2] = Z; substitution leaves z[i] in Z.
 Y, WEIGHT, NEAR, FAR, Z = range(5)
@@ -28,7 +28,7 @@ ARPLS = -1.0  # in place of AsLS's p
 
 def remove_asls(rows: Floats, lam: float, p: float) -> Floats:
     """Subtract the asymmetric least squares baseline (Eilers and Boelens 2005); points above it weigh `p`."""
-    return (_remove_batch if len(rows) > 2 else _remove_singly)(rows, lam, p)
+    return (_remove_batch if len(rows) > BATCH_SLOTS // 4 else _remove_singly)(rows, lam, p)
 
 
 def remove_arpls(rows: Floats, lam: float) -> Floats:

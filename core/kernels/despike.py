@@ -35,7 +35,7 @@ def despike(rows: Floats, threshold: float, width: int) -> Floats:
 def _repair(row: Floats, usual: float, sigma: float, threshold: float, width: int) -> None:
     for foot in range(len(row) - 2):
         if row[foot + 1] - row[foot] - usual > threshold * sigma:
-            for last in range(foot + 1, min(foot + width, len(row) - 2) + 1):
+            for last in range(min(foot + width, len(row) - 2), foot, -1):
                 falls = row[last + 1] - row[last] - usual < -threshold * sigma
                 if falls and _stands_alone(row, foot, last + 1, usual, sigma):
                     _fill(row, foot, last + 1)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from titerwatch.core.arrays import Floats
-from titerwatch.core.kernels.jit import kernel
+from titerwatch.core.arrays import Floats, Integers
+from titerwatch.core.kernels.jit import kernel, lean
 
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int32]
@@ -28,7 +28,7 @@ class Cells(NamedTuple):
     values: Floats  # NaN where the text must be converted the slow way
 
 
-@kernel
+@lean
 def count_cells(text: Bytes, delimiter: int) -> int:
     """An upper bound."""
     count, other = 1, _TAB if delimiter == _SPACE else delimiter
@@ -37,11 +37,37 @@ def count_cells(text: Bytes, delimiter: int) -> int:
     return count
 
 
-@kernel
 def split(text: Bytes, delimiter: int, capacity: int) -> Cells:
     """`text` is UTF-8 and ends with a line break. A space as the delimiter means any run of blanks."""
     rows, starts, stops = np.zeros(capacity + 1, np.int32), np.empty(capacity, np.int32), np.empty(capacity, np.int32)
     kinds, values = np.empty(capacity, np.uint8), np.empty(capacity)
+    row, cell = _split(text, delimiter, rows, starts, stops, kinds, values)
+    return Cells(rows[: row + 1], starts[:cell], stops[:cell], kinds[:cell], values[:cell])
+
+
+@kernel
+def gather(values: Floats, firsts: Offsets, columns: Integers) -> Floats:
+    """Return the block of these columns from the rows that begin at `firsts`."""
+    block = np.empty((len(firsts), len(columns)))
+    for row in range(len(firsts)):
+        for column in range(len(columns)):
+            block[row, column] = values[np.uint64(firsts[row] + columns[column])]
+    return block
+
+
+@kernel
+def count_by_row(kinds: Bytes, rows: Offsets, least_kind: int) -> Integers:
+    counts = np.zeros(len(rows) - 1, np.intp)
+    for row in range(len(counts)):
+        for cell in range(rows[row], rows[row + 1]):
+            counts[row] += kinds[np.uint64(cell)] >= least_kind
+    return counts
+
+
+@lean
+def _split(
+    text: Bytes, delimiter: int, rows: Offsets, starts: Offsets, stops: Offsets, kinds: Bytes, values: Floats
+) -> tuple[int, int]:
     other = _TAB if delimiter == _SPACE else delimiter
     at = row = cell = 0
     is_filled = False
@@ -75,20 +101,20 @@ def split(text: Bytes, delimiter: int, capacity: int) -> Cells:
                 rows[row] = cell
             cell, is_filled = rows[row], False
             at += byte == _CR and at < len(text) and _byte(text, at) == _LF
-    return Cells(rows[: row + 1], starts[:cell], stops[:cell], kinds[:cell], values[:cell])
+    return row, cell
 
 
-@kernel
+@lean
 def _byte(text: Bytes, at: int) -> int:
     return np.int64(text[np.uint64(at)]).item()  # unsigned, which spares the check for an index from the end
 
 
-@kernel
+@lean
 def _number(text: Bytes, at: int, delimiter: int) -> tuple[int, float, int]:
     """Read as much as is a plain number. Return its kind, its value and where it ends."""
     start, sign = at, -1.0 if _byte(text, at) == _MINUS else 1.0
     at += _byte(text, at) == _MINUS or _byte(text, at) == _PLUS
-    first, mantissa, kind, exponent = at, 0.0, WHOLE, 0
+    first, mantissa, kind, exponent = at, 0, WHOLE, 0
     while _ZERO <= _byte(text, at) <= _NINE:
         mantissa = 10 * mantissa + (_byte(text, at) - _ZERO)
         at += 1
@@ -116,7 +142,7 @@ def _number(text: Bytes, at: int, delimiter: int) -> tuple[int, float, int]:
     return kind, sign * (mantissa / _POWERS[-exponent] if exponent < 0 else mantissa * _POWERS[exponent]), at
 
 
-@kernel
+@lean
 def _closing_quote(text: Bytes, opening: int) -> int:
     """A quote that does not close at the end of a cell is an ordinary character."""
     at = opening + 1
@@ -129,7 +155,7 @@ def _closing_quote(text: Bytes, opening: int) -> int:
     return -1
 
 
-@kernel
+@lean
 def _is_ornate(text: Bytes, start: int, stop: int) -> bool:
     for byte in text[start:stop]:
         if not (_PLUS <= byte <= _POINT or _ZERO <= byte <= _NINE or byte in (_SPACE, _APOSTROPHE) or byte > 127):

@@ -23,10 +23,10 @@ class Table:
     """Rows are numbered from zero, not counting blank ones. Binary content has no rows."""
 
     def __init__(self, content: bytes, decimal: str | None = None) -> None:
-        decoded = charset_normalizer.from_bytes(
+        readings = charset_normalizer.from_bytes(
             content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
-        ).best()
-        text = str(decoded or "").rstrip("\x1a")
+        )
+        text = min(map(str, readings), key=len, default="").rstrip("\x1a")  # UTF-8 misread as cp1252 is longer
         if "\0" in text:
             if "\0" not in text.rstrip("\0")[:4096]:
                 raise NotReadyError("has a run of zero bytes, so it is not fully written")
@@ -44,12 +44,12 @@ class Table:
     @cached_property
     def filled(self) -> Integers:
         """How many cells of each row hold something."""
-        return self._count(self._cells.kinds != cells.EMPTY)
+        return cells.count_by_row(self._cells.kinds, self._cells.rows, cells.TEXT)
 
     @cached_property
     def numeric(self) -> Integers:
         """How many cells of each row look like numbers."""
-        return self._count(self._cells.kinds >= cells.ORNATE)
+        return cells.count_by_row(self._cells.kinds, self._cells.rows, cells.ORNATE)
 
     def first_row_with(self, numbers: int) -> int | None:
         """The first row near the top that has at least this many numbers."""
@@ -71,17 +71,19 @@ class Table:
 
     def numbers(self, rows: Indices, columns: Indices) -> Floats:
         """A block of values: NaN where one is missing, infinite where one is saturated."""
-        if len(short := np.flatnonzero(self.lengths[rows] <= np.max(columns))):
+        if len(short := np.flatnonzero(self.lengths[rows] <= (last := int(np.max(columns))))):
             row = int(rows[short[0]])
-            fault = f"line {self.line_of(row)} has {self.lengths[row]} of {np.max(columns) + 1} cells"
+            fault = f"line {self.line_of(row)} has {self.lengths[row]} of {last + 1} cells"
             raise NotReadyError(f"is cut short: {fault}") if row == len(self) - 1 else UnreadableError(fault)
-        places = self._cells.rows[rows][:, None] + np.asarray(columns)
-        values: Floats = self._cells.values[places]
+        firsts, columns = self._cells.rows[rows], np.asarray(columns, np.intp)
+        values = cells.gather(self._cells.values, firsts, columns)
         slow = np.isnan(values)
         if self.notation.thousands:
-            slow |= np.isin(self._cells.kinds[places], (cells.POINT_OR_THOUSANDS, cells.COMMA_OR_THOUSANDS))
+            kinds = self._cells.kinds[firsts[:, None] + columns]
+            slow |= np.isin(kinds, (cells.POINT_OR_THOUSANDS, cells.COMMA_OR_THOUSANDS))
         if slow.any():
-            values[slow] = self._convert(places[slow])
+            row_of, column_of = np.nonzero(slow)
+            values[slow] = self._convert(firsts[row_of] + columns[column_of])
         return values
 
     def line_of(self, row: int) -> int:
@@ -112,9 +114,6 @@ class Table:
     def _texts(self, places: NDArray[np.integer]) -> list[str]:
         spans = zip(self._cells.starts[places].tolist(), self._cells.stops[places].tolist(), strict=True)
         return [self._content[start:stop].decode().replace('""', '"') for start, stop in spans]
-
-    def _count(self, marked: Mask) -> Integers:
-        return np.add.reduceat(marked, self._cells.rows[:-1], dtype=np.int32).astype(np.intp)
 
 
 def _delimiter(text: str) -> str:

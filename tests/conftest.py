@@ -1,0 +1,86 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from support.influx import Influx, fetch_influxd
+from support.line import Line
+from support.spectra import training_set, wide_table
+from titerwatch.core.model_file import load_model
+from titerwatch.export.train import train
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+def unavailable(why):
+    """What CI installs must be there; elsewhere, its tests are skipped."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("TITERWATCH_SHARED", Path(__file__).parents[2] / "shared"))
+    if not (folder / "data").is_dir():
+        pytest.skip("the real spectra belong to other people and are not in the repository; set TITERWATCH_SHARED")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model_path(tmp_path_factory):
+    """A glucose model for the spectra of `support.spectra`."""
+    folder = tmp_path_factory.mktemp("model")
+    (folder / "train.csv").write_bytes(wide_table(*training_set(np.random.default_rng(0), groups=60)))
+    options = {"units": ["g/L"], "group": "mix", "axis_unit": "cm-1", "value_unit": "counts"}
+    train([folder / "train.csv"], folder / "glucose.onnx", ["glucose"], preprocess="despike,savgol,asls,snv", **options)
+    return folder / "glucose.onnx"
+
+
+@pytest.fixture(scope="session")
+def model(model_path):
+    return load_model(model_path)
+
+
+@pytest.fixture
+def line(tmp_path, model_path):
+    line = Line(tmp_path, model_path)
+    yield line
+    line.kill()
+    assert not line.log.exists() or "Traceback" not in line.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def influxd():
+    try:
+        return fetch_influxd()
+    except (OSError, subprocess.CalledProcessError) as error:
+        unavailable(f"cannot fetch Debian's InfluxDB ({error}); set TITERWATCH_INFLUXD to an influxd of version 1")
+
+
+@pytest.fixture
+def influx(request, influxd, tmp_path_factory):
+    """A running server. An indirect parameter adds lines to its [http] settings."""
+    server = Influx(influxd, tmp_path_factory.mktemp("influx"), getattr(request, "param", ""))
+    yield server.start()
+    server.stop()
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := os.environ.get("TITERWATCH_CHROMIUM") or shutil.which("chromium")):
+        unavailable("no chromium on PATH; install it or set TITERWATCH_CHROMIUM")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser.new_page(viewport={"width": 1280, "height": 900})
+        browser.close()

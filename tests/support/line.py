@@ -1,0 +1,70 @@
+"""A folder, a config and a real daemon process."""
+
+import os
+import shutil
+import subprocess
+import time
+
+import yaml
+
+from support.command import TITERWATCH
+from support.waiting import wait_for
+from titerwatch.daemon.config import load_config
+from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.daemon.status import read_heartbeat, status
+
+
+class Line:
+    def __init__(self, folder, model):
+        self.folder, self.incoming, self.state = folder, folder / "incoming", folder / "state"
+        self.config, self.log, self.process = folder / "config.yaml", folder / "daemon.log", None
+        self.incoming.mkdir()
+        shutil.copy(model, folder / "model.onnx")
+        self.configure()
+
+    def configure(self, source=None, monitor=None, **top):
+        source = {"driver": "folder", "path": "incoming", "quiet_seconds": 0.4, "scan_seconds": 0.1} | (source or {})
+        monitor = {"sources": ["probe"], "model": "model.onnx"} | (monitor or {})
+        config = {"state": "state", "sources": {"probe": source}, "monitors": {"line": monitor}} | top
+        self.config.write_text(yaml.safe_dump(config))
+        return self
+
+    def start(self, **environment):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen([TITERWATCH, "run", self.config], stderr=log, env=os.environ | environment)
+
+        def ready():
+            assert self.process.poll() is None, self.log.read_text()
+            return (beat := read_heartbeat(self.state)) and beat.pid == self.process.pid
+
+        wait_for(ready, "the daemon to start")
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(20) == 0, self.log.read_text()
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def drop(self, name, content):
+        """Rename a finished file into the folder, with a time later than any before it."""
+        staged = self.folder / "staged"
+        staged.write_bytes(content)
+        os.utime(staged, ns=(time.time_ns(),) * 2)
+        return staged.rename(self.incoming / name)
+
+    def results(self, at_least=0):
+        with JournalReader.open(self.state) as journal:
+            wait_for(lambda: journal.last_id("results") >= at_least, f"{at_least} results")
+            return list(journal.results())
+
+    def alarms(self):
+        with JournalReader.open(self.state) as journal:
+            return [(event.kind, event.state) for event in journal.alarm_events()]
+
+    def status(self):
+        with JournalReader.open(self.state) as journal:
+            return status(load_config(self.config), journal)
