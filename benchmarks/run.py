@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-BENCHMARKS = ["preprocessing", "reading", "latency"]
+BENCHMARKS = ["preprocessing", "reading", "latency", "drift"]
 
 if __name__ == "__main__":
     missed = [name for name in sys.argv[1:] or BENCHMARKS if not import_module(name).main()]

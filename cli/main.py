@@ -1,5 +1,6 @@
 """The command's entry point and its list of commands."""
 
+import io
 import os
 import sys
 
@@ -24,6 +25,8 @@ for command in (
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle BLAS threads would spin against the other pools
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console without µ or ² still gets its table
     try:
         app()
     except TiterwatchError as error:

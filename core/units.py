@@ -2,6 +2,7 @@
 
 import re
 
+AXIS_UNITS = frozenset({"cm-1", "nm", "um", "eV", "pixel"})
 _SPELLINGS = {
     "cm-1": r"cm\s*\^?\{?[-\u2212\u207b]\s*[1¹]|1\s*/\s*cm|raman\s*shift|wavenumber|^#?wave$",
     "nm": r"\bnm\b|_nm\b|nanomet",

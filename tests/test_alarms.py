@@ -68,6 +68,11 @@ def test_a_specification_alarm_is_raised_once_and_clears_after_three_readings(jo
     assert events(journal) == [("specification", "raised", 2), ("specification", "cleared", 9)]
 
 
+def test_a_value_that_hovers_at_a_limit_is_one_alarm(journal):
+    feed(watching(journal), [6.1, 5.9, 5.95, 5.9, 5.9] * 5)
+    assert events(journal) == [("specification", "raised", 0)]
+
+
 def test_an_excursion_past_the_calibrated_range_still_alarms(journal):
     feed(watching(journal), [50], quality="uncertain")
     assert events(journal) == [("specification", "raised", 0)]

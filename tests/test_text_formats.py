@@ -144,6 +144,7 @@ def test_numbers_equal_pythons_own(values, layout):
         (WIDE.replace("glucose", "sample_id"), UnreadableError, "two columns named 'sample_id'"),
         (MARS.replace("B12", "?"), UnreadableError, "line 9 has values, but names no well"),
         (MARS.replace("Wavelength [nm]", "Time"), UnreadableError, "not a spectral scan"),
+        ("id,450,620\na,1,2\nb,3,4\nc,5,6\n", UnreadableError, "unknown format"),
         ("1,2,3\n4,5,6\n7,8,9\n", UnreadableError, "unknown format"),
         ("##TITLE=x\n##YFACTOR=0.5\n1,2\n2,3\n3,4\n", UnreadableError, "unknown format"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", UnreadableError, "unknown format"),
@@ -166,6 +167,22 @@ def test_damage_ends_in_data_or_a_refusal(text, data):
         return
     assert spectra
     assert all(len(one.axis) == len(one.values) and np.isfinite(one.axis).all() for one in spectra)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Counts,Wavelength (nm)\n9,1\n7,2\n8,3\n",
+        "x,y\nnm,counts\n1,9\n2,7\n3,8\n",
+        "note,nm,counts\nok,1,9\n,2,7\nok,3,8\n",
+    ],
+)
+def test_headings_say_which_column_is_the_axis(text):
+    assert essence(parse(text)) == [("file", [1, 2, 3], [9, 7, 8], "nm", None)]
+
+
+def test_a_row_of_totals_is_no_sample():
+    assert essence(parse(WIDE + "Total,1.5,30.5,-10.5,34.25\n")) == essence(parse(WIDE))
 
 
 def test_rows_with_one_name_stay_apart():

@@ -1,12 +1,14 @@
 """One analyte of one monitor, held against its specification and its drift chart."""
 
+import math
+
 import msgspec
 
 from titerwatch.core.result import Result
 from titerwatch.core.units import readable
 from titerwatch.daemon.alarms.book import AlarmBook
 from titerwatch.daemon.alarms.drift import DriftChart
-from titerwatch.daemon.config import Monitor
+from titerwatch.daemon.config import Monitor, Specification
 from titerwatch.daemon.journal.records import AlarmKey, microseconds, rfc3339
 
 READINGS_TO_CLEAR = 3
@@ -17,7 +19,7 @@ LEAST_SIGMA_SHARE = 0.005  # of the interval's width, so that a frozen baseline 
 class WatchState(msgspec.Struct):
     basis: str = ""  # the model and drift settings that the chart was learned under
     latest: int | None = None
-    inside: int = 0  # good readings in a row within the specification
+    inside: int = 0  # good readings in a row that are clear of the specification limits
     sound: int = 0  # usable readings in a row
     unsound: int = 0  # unusable readings in a row
     drift: DriftChart = msgspec.field(default_factory=DriftChart)
@@ -71,7 +73,8 @@ class Watch:
             breach = f"above the upper limit of {high:g}"
         else:
             if not late:
-                self._state.inside = self._state.inside + 1 if result.quality == "good" else 0
+                is_clear = result.quality == "good" and _is_clear_of(self._limits, value, _width(result))
+                self._state.inside = self._state.inside + 1 if is_clear else 0
                 if self._state.inside >= READINGS_TO_CLEAR:
                     self._book.clear(self._limit_key, time, f"{reading}, within its limits again", value)
             return
@@ -93,15 +96,26 @@ class Watch:
         chart, start = self._state.drift, self._settings.learn_from
         if chart.level is None:
             if result.quality == "good" and (start is None or time >= microseconds(start)):
-                width = (result.high or 0.0) - (result.low or 0.0)
-                chart.learn(value, self._settings.baseline, max(LEAST_SIGMA_SHARE * width, 1e-12))
+                chart.learn(value, self._settings.baseline, max(LEAST_SIGMA_SHARE * _width(result), 1e-12))
             return
         chart.advance(value - chart.level, time)
         average, level = chart.level + chart.offset, f"its learned level of {readable(chart.level)} {result.unit}"
         if chart.is_out:
             way = "up" if chart.offset > 0 else "down"
             since = f"{rfc3339(chart.since)[:19].replace('T', ' ')} UTC"
-            message = f"{result.analyte} has drifted {way} from {level} since {since}; it now reads {readable(value)}"
+            message = f"{result.analyte} has drifted {way} from {level} since {since}, to {readable(value)}"
             self._book.raise_(self._drift_key, time, message, average)
         elif chart.is_back:
             self._book.clear(self._drift_key, time, f"{result.analyte} is back at {level}", average)
+
+
+def _width(result: Result) -> float:
+    return (result.high or 0.0) - (result.low or 0.0)
+
+
+def _is_clear_of(limits: Specification, value: float, interval: float) -> bool:
+    """A value that hovers at a limit must not raise and clear the alarm over and over."""
+    low, high = -math.inf if limits.low is None else limits.low, math.inf if limits.high is None else limits.high
+    size = high - low if math.isfinite(high - low) else min(abs(low), abs(high))
+    margin = min(interval / 2, size / 10)
+    return low + margin <= value <= high - margin

@@ -18,6 +18,7 @@ NAME = "wide tables"
 MIN_CHANNELS = 3
 SAMPLE_COLUMNS = ("sampleid", "sample", "samplename", "name", "id")
 TIME_COLUMNS = ("acquired", "timestamp", "datetime")
+SUMMARY_ROWS = ("total", "sum", "average", "mean")
 _WITH_UNIT = re.compile(rf"({NUMBER.pattern})\s*(nm|cm-1|1/cm)", re.I)
 
 
@@ -79,13 +80,17 @@ def _axis(table: Table, header: int) -> tuple[Integers, Floats, str | None]:
 
 
 def _data_rows(table: Table, header: int, width: int) -> Integers:
-    """Leave out remarks, footers and repeats of the header."""
+    """Leave out remarks, footers, a spreadsheet's totals and repeats of the header."""
     titles, rows = table.row(header, 8), []
     check_count(len(table) - header - 1)
     for row in range(header + 1, len(table)):
         start = table.row(row, 8)
         is_remark = table.numeric[row] <= 1 and table.filled[row] <= 2 and re.search(r"^#|[ :]", start[0])
-        if is_remark or (start == titles and table.row(row) == table.row(header)):
+        if (
+            is_remark
+            or column_key(start[0]) in SUMMARY_ROWS
+            or (start == titles and table.row(row) == table.row(header))
+        ):
             continue
         if table.lengths[row] > width and any(table.row(row)[table.lengths[header] :]):
             raise UnreadableError(f"line {table.line_of(row)} has more cells than the header has columns")

@@ -36,6 +36,7 @@ export class Trend {
     return {
       width: this.element.clientWidth,
       height: HEIGHT,
+      padding: [10, 100, 0, 0], // room for the guides' labels
       cursor: { drag: { x: false } },
       scales: {
         x: { time: byTime, range: (_, first, last) => (first === last ? [first - 1, last + 1] : [first, last]) },
@@ -81,7 +82,7 @@ export class Trend {
     ctx.save();
     ctx.lineWidth = devicePixelRatio;
     ctx.font = `${12 * devicePixelRatio}px system-ui`;
-    [ctx.textAlign, ctx.textBaseline] = ["left", "bottom"];
+    [ctx.textAlign, ctx.textBaseline] = ["left", "middle"];
     for (const time of this.raised ?? []) {
       const x = plot.valToPos(time, "x", true);
       if (x >= bbox.left && x <= bbox.left + bbox.width) line(RED, x, bbox.top, x, bbox.top + bbox.height);
@@ -90,7 +91,7 @@ export class Trend {
     for (const [label, value, colour] of this.guides()) {
       const y = plot.valToPos(value, "y", true);
       line(colour, bbox.left, y, bbox.left + bbox.width, y);
-      ctx.fillText(`${label} ${number(value)}`, bbox.left + 6, y - 2);
+      ctx.fillText(label, bbox.left + bbox.width + 6, y);
     }
     ctx.restore();
   }
