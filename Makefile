@@ -35,6 +35,9 @@ demo-models: $(VENV)/.dev
 		--preprocess despike,savgol,asls,snv --out daemon/demo/raman.onnx
 	$(BIN)/titerwatch train .build/simulated/simulated-absorbance.csv --target titer --group dilution --axis-unit nm \
 		--value-unit absorbance --preprocess savgol --out daemon/demo/absorbance.onnx
+	$(BIN)/titerwatch train .build/simulated/simulated-cultures --task particles --attenuation 3 \
+		--out .build/simulated/particles.onnx
+	cp .build/simulated/particles.onnx daemon/demo/
 
 # After adding or upgrading a dependency. The local part of a version, such as +cpu, is not portable.
 pins: $(VENV)/.dev

@@ -9,7 +9,8 @@ import pandas as pd
 from timing import best_seconds, report
 
 from titerwatch.drivers.formats import read
-from titerwatch.drivers.simulators.vaccine_line import absorbance_spectrum, mars_scan, write_examples
+from titerwatch.drivers.simulators.examples import write_examples
+from titerwatch.drivers.simulators.vaccine_line import absorbance_spectrum, mars_scan
 
 REPEATS = 10
 
@@ -18,7 +19,7 @@ def main() -> bool:
     rng = np.random.default_rng()
     wells = {f"{row}{column:02}": absorbance_spectrum(5e5, rng) for row in "ABCDEFGH" for column in range(1, 13)}
     with tempfile.TemporaryDirectory() as name:
-        table, _, text, plate = write_examples(Path(name))
+        table, _, text, plate, *_ = write_examples(Path(name))
         plate.write_bytes(mars_scan(wells, datetime.now(UTC)))
         jobs = {
             "two-column text, 3,194 points": (text, {"sep": "\t", "skiprows": 1}, None),

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-BENCHMARKS = ["preprocessing", "reading", "latency", "drift"]
+BENCHMARKS = ["preprocessing", "reading", "latency", "drift", "fields"]  # and `soak`, which takes five minutes, by name
 
 if __name__ == "__main__":
     missed = [name for name in sys.argv[1:] or BENCHMARKS if not import_module(name).main()]

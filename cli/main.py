@@ -6,25 +6,28 @@ import sys
 
 import typer
 
-from titerwatch.cli import offline, service
+from titerwatch.cli import analyses, offline, service, train
 from titerwatch.core.errors import TiterwatchError
 
 app = typer.Typer(
-    help="Concentrations, verdicts and drift alarms from process instruments, as they measure.",
+    help="Concentrations, particle counts, verdicts and drift alarms from process instruments, as they measure.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for command in (
-    *(service.demo, offline.simulate, offline.inspect, offline.train, offline.predict),
+    *(service.demo, offline.simulate, offline.inspect, train.train, offline.predict),
+    *(analyses.deconvolve, analyses.compare_mass, analyses.volume),
     *(service.init, service.check, service.run, service.status, service.results, service.alarms),
 ):
     app.command()(command)
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle BLAS threads would spin against the other pools
+    # Idle threads that spin slow training down tenfold when a daemon runs on the same cores.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console without µ or ² still gets its table
     try:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from titerwatch.core.result import Result
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
+Totals = Annotated[bool, typer.Option("--totals", help="Particles: one line a specimen, over its good fields.")]
 RESULT_HEADINGS = ["sample", "analyte", "value", "95% interval", "unit", "quality", "reasons"]
 
 
@@ -29,6 +30,20 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells if len(cells) > 1 else ():
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_totals(specimens: Iterable[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(specimens)
+        return
+    rows = []
+    for one in specimens:
+        start = [one["specimen"], one["fields"], one["left_out"]]
+        for name, count in one["counts"].items():
+            ranges = (" to ".join(map(readable, one[key][name])) for key in ("intervals", "per_mm2_intervals"))
+            rows.append([*start, name, count, next(ranges), one["per_mm2"][name], next(ranges)])
+        rows += [] if one["counts"] else [start + [None] * 5]
+    print_table(["specimen", "fields", "left out", "class", "count", "95% interval", "per mm²", "95% interval"], rows)
 
 
 def tell(message: str) -> None:

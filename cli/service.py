@@ -9,7 +9,16 @@ from typing import Annotated, Any, TextIO
 import typer
 from typer import Argument, Option
 
-from titerwatch.cli.output import RESULT_HEADINGS, AsJson, print_json, print_table, printable, result_cells
+from titerwatch.cli.output import (
+    RESULT_HEADINGS,
+    AsJson,
+    Totals,
+    print_json,
+    print_table,
+    print_totals,
+    printable,
+    result_cells,
+)
 
 NOT_RUNNING = 3  # as systemctl has it
 Last = Annotated[int | None, Option(min=1, help="Only this many, the latest.")]
@@ -54,10 +63,13 @@ def run(config: Path) -> None:
 def status(config: Path, json: AsJson = False) -> None:
     """Show the daemon's health, its alarms and the files that it could not read. Exits with 3 if it is not running."""
     from titerwatch.daemon.config import load_config
-    from titerwatch.daemon.journal.reader import JournalReader
+    from titerwatch.daemon.journal.reader import FILE_NAME, JournalReader
     from titerwatch.daemon.status import status
 
     loaded = load_config(config)
+    if not (loaded.state / FILE_NAME).exists():
+        print_json([{"running": False}]) if json else print("Not running, and there is no journal yet")
+        raise typer.Exit(NOT_RUNNING)
     with JournalReader.open(loaded.state) as journal:
         report = status(loaded, journal)
     if json:
@@ -68,17 +80,19 @@ def status(config: Path, json: AsJson = False) -> None:
         raise typer.Exit(NOT_RUNNING)
 
 
-def results(config: Path, last: Last = None, json: AsJson = False) -> None:
+def results(config: Path, last: Last = None, totals: Totals = False, json: AsJson = False) -> None:
     """Print the journal's results, whether or not the daemon runs."""
     from titerwatch.daemon.config import load_config
     from titerwatch.daemon.journal.reader import JournalReader
     from titerwatch.daemon.journal.records import rfc3339
 
     with JournalReader.open(load_config(config).state) as journal:
-        stored = journal.results(last)
-        if json:
-            print_json(result.public() for result in stored)
+        if totals:
+            print_totals(list(journal.totals())[-(last or 0) :], json)
+        elif json:
+            print_json(journal.public_results(last))
         else:
+            stored = journal.results(last)
             rows = ([rfc3339(one.acquired) + " late" * one.late, one.monitor, *result_cells(one)] for one in stored)
             print_table(["acquired", "monitor", *RESULT_HEADINGS], rows)
 

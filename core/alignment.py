@@ -25,6 +25,10 @@ class SpectralInput(msgspec.Struct, frozen=True):
     ceiling: float | None = None  # where the detector saturated in training
     signal: tuple[float, float] | None = None  # the weakest and strongest training spectrum
 
+    @property
+    def is_absorbance(self) -> bool:
+        return self.value_unit == "absorbance" or (self.value_unit is None and self.axis_unit == "nm")
+
 
 class Aligned(NamedTuple):
     values: Floats | None  # None if no model can be run on it

@@ -21,6 +21,8 @@ _NO_NUMBER = Doubt("bad", "preprocessing or the model gave no finite number")
 
 
 class ConcentrationModel:
+    reads = Spectrum
+
     def __init__(self, manifest: ConcentrationManifest, session: onnxruntime.InferenceSession, sha256: str) -> None:
         self.manifest = manifest
         self.sha256 = sha256

@@ -1,12 +1,9 @@
-"""What a model file says about itself. It is stored as JSON in the ONNX metadata."""
+"""What a concentration model's file says about itself. It is stored as JSON in the ONNX metadata."""
 
 import msgspec
 
 from titerwatch.core.alignment import SpectralInput
 from titerwatch.core.recipe import Recipe
-
-FORMAT = 1
-FORMAT_KEY, MANIFEST_KEY = "titerwatch.format", "titerwatch.manifest"
 
 
 class View(msgspec.Struct, frozen=True):

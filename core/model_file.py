@@ -1,6 +1,7 @@
-"""Open a model file: one ONNX graph and its manifest."""
+"""Open a model file: one ONNX graph, with a format number and a manifest in its metadata."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import msgspec
@@ -8,9 +9,19 @@ import onnxruntime
 
 from titerwatch.core.concentration import ConcentrationModel
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.manifest import FORMAT, FORMAT_KEY, MANIFEST_KEY, ConcentrationManifest
+from titerwatch.core.manifest import ConcentrationManifest
+from titerwatch.core.slim.manifest import ParticleManifest
+from titerwatch.core.slim.model import ParticleModel
 
-Model = ConcentrationModel
+FORMAT = 1
+FORMAT_KEY, MANIFEST_KEY = "titerwatch.format", "titerwatch.manifest"
+Model = ConcentrationModel | ParticleModel
+_MANIFESTS = msgspec.json.Decoder(ConcentrationManifest | ParticleManifest)
+_CPU, _GPU = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+
+def metadata_for(manifest: ConcentrationManifest | ParticleManifest) -> dict[str, str]:
+    return {FORMAT_KEY: str(FORMAT), MANIFEST_KEY: msgspec.json.encode(manifest).decode()}
 
 
 def load_model(path: Path | str) -> Model:
@@ -24,26 +35,38 @@ def load_model(path: Path | str) -> Model:
 
 
 def model_from_bytes(content: bytes) -> Model:
-    session = _session(content)
-    metadata = session.get_modelmeta().custom_metadata_map
+    session, sha256 = _session(content), hashlib.sha256(content).hexdigest()
+    manifest = _manifest(session.get_modelmeta().custom_metadata_map)
+    model: Model
+    if isinstance(manifest, ConcentrationManifest):
+        model = ConcentrationModel(manifest, session, sha256)
+    else:
+        threads = os.cpu_count() or 1 if manifest.detection.method == "unet" else 1
+        model = ParticleModel(manifest, _session(content, threads, gpu=True), sha256)
+    model.self_test()
+    return model
+
+
+def _manifest(metadata: dict[str, str]) -> ConcentrationManifest | ParticleManifest:
     if MANIFEST_KEY not in metadata:
         raise TiterwatchError("an ONNX file with no titerwatch manifest; make the model with `titerwatch train`")
     if metadata.get(FORMAT_KEY) != str(FORMAT):
         raise TiterwatchError(f"model format {metadata.get(FORMAT_KEY)} is newer than this release; upgrade titerwatch")
     try:
-        manifest = msgspec.json.decode(metadata[MANIFEST_KEY], type=ConcentrationManifest)
+        manifest: ConcentrationManifest | ParticleManifest = _MANIFESTS.decode(metadata[MANIFEST_KEY])
     except msgspec.DecodeError as error:
         raise TiterwatchError(f"the manifest is damaged, or from a newer release: {error}") from error
-    model = ConcentrationModel(manifest, session, hashlib.sha256(content).hexdigest())
-    model.self_test()
-    return model
+    return manifest
 
 
-def _session(content: bytes) -> onnxruntime.InferenceSession:
+def _session(content: bytes, threads: int = 1, gpu: bool = False) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # workers are the parallelism; a spinning pool would fight them
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it would fight the other workers
     options.log_severity_level = 4
+    # TF32 would round too coarsely to pass the self-test.
+    cuda = [(_GPU, {"use_tf32": 0})] if gpu and _GPU in onnxruntime.get_available_providers() else []
     try:
-        return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(content, options, providers=[*cuda, _CPU])
     except Exception as error:  # onnxruntime's errors share no other base class
         raise TiterwatchError("not a model file, or a damaged one: onnxruntime cannot open it") from error

@@ -18,7 +18,8 @@ _SPELLINGS = {
 
 def unit_in(label: str) -> str | None:
     """Return the unit that a column heading such as `Raman shift (1/cm)` states, if any."""
-    return next((unit for unit, spelling in _SPELLINGS.items() if re.search(spelling, label.strip(), re.I)), None)
+    label = re.sub(r"\d[\d.]*\s*nm\b", "", label).strip()  # `at 785 nm` names a laser, not a unit
+    return next((unit for unit, spelling in _SPELLINGS.items() if re.search(spelling, label, re.I)), None)
 
 
 def conflict(stated: str | None, expected: str | None) -> bool:

@@ -66,8 +66,8 @@ def output_mistakes(outputs: Outputs) -> list[str]:
 
 
 def state_mistakes(config: Config) -> list[str]:
-    if config.state.exists() and not config.state.is_dir():
-        return [f"state: {config.state} is a file; name a folder"]
+    if files := [path for path in (config.state, *config.state.parents) if path.is_file()]:
+        return [f"state: {files[0]} is a file; name a folder"]
     return [
         f"state: it lies inside the folder of sources.{name}, where nothing may be written; move it out"
         for name, source in config.sources.items()

@@ -128,7 +128,10 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
+            if node.flow_style and value.value == "" and str(key.value)[:1].isdigit():
+                problem = "a comma splits a number here; write numbers as 400000 or 2.5"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             if isinstance(key, yaml.ScalarNode) and key.value in seen:
                 raise yaml.MarkedYAMLError(
                     problem=f"{key.value} is given twice; remove one", problem_mark=key.start_mark

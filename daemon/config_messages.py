@@ -14,6 +14,9 @@ _FIXES = {
     "model_type": "it needs keys of its own, indented below it or in {braces}",
     "model_attributes_type": "it needs keys of its own, indented below it or in {braces}",
     "dict_type": "it needs named entries, indented below it",
+    "url_parsing": "give an address such as http://127.0.0.1:8086",
+    "url_scheme": "start it with http:// or https://",
+    "float_parsing": "give a number, such as 400000 or 2.5",
     "too_short": "give at least one",
     "union_tag_not_found": "it has no driver; add `driver: folder`",
 }

@@ -13,6 +13,7 @@ sources:
     # time_zone: Europe/Berlin    # for times in files that state none; default: this computer's
     # date_order: dmy             # or mdy; needed for dates such as 4/12/2023
     # decimal: comma              # or point; needed only where 1,234 is ambiguous
+    # optics: {attenuation: 3.4}  # a SLIM camera's, where they differ from the model's
 
 monitors:
   line:                           # your name for what is measured

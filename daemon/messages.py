@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from titerwatch.core.result import Result
+from titerwatch.core.slim.results import FieldResult
 from titerwatch.drivers.sources.source import Arrival
 
 
@@ -34,18 +35,23 @@ class Job(msgspec.Struct):
     arrivals: list[Arrival]
 
 
-class Measurement(msgspec.Struct):
-    sample: str
-    position: str
-    axis: bytes  # keys of Outcome.arrays
-    values: bytes
+class RawSpectrum(msgspec.Struct):
+    axis: bytes  # a key of Outcome.arrays
     axis_unit: str | None
     value_unit: str | None
     ceiling: float
+
+
+class Measured(msgspec.Struct):
+    sample: str
+    position: str
     acquired: datetime | None
     note: str | None
     metadata: dict[str, str]
-    results: dict[str, list[Result]]  # by monitor
+    content: bytes  # a hash: of a spectrum's values, which are in Outcome.arrays, or of an image's pixels
+    spectrum: RawSpectrum | None = None
+    results: dict[str, list[Result]] = {}  # by monitor
+    fields: dict[str, FieldResult] = {}
 
 
 class Outcome(msgspec.Struct):
@@ -53,7 +59,7 @@ class Outcome(msgspec.Struct):
 
     status: Literal["read", "later", "not ready", "unreadable", "crashes"]
     cause: str | None = None
-    measurements: list[Measurement] = []
+    measurements: list[Measured] = []
     arrays: dict[bytes, bytes] = {}  # little-endian float64, by SHA-256
 
 

@@ -13,6 +13,7 @@ import zmq
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.alarms.health import Health
+from titerwatch.daemon.assembler import Assembler
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.mailbox import Mailbox
@@ -35,11 +36,11 @@ FIRST_SCAN_SECONDS = 2.0
 class _Intake:
     name: str
     mailbox: Mailbox
-    queues: Queues
+    admit: Callable[[str, Arrival], None]
     health: Health
 
     def offer(self, arrival: Arrival) -> None:
-        self.mailbox.post(partial(self.queues.add, self.name, arrival))
+        self.mailbox.post(partial(self.admit, self.name, arrival))
 
     def report(self, problem: str | None) -> None:
         self.mailbox.post(partial(self.health.source_problems.__setitem__, self.name, problem))
@@ -50,6 +51,7 @@ class Pipeline:
         self._config, self._journal, self._pool, self._recorder, self._page = config, journal, pool, recorder, page
         self._mailbox, self._queues = Mailbox(), Queues(config.sources)
         self._sources = {name: settings.open() for name, settings in config.sources.items()}
+        self._assemblers = {name: Assembler(settings.set_seconds) for name, settings in config.sources.items()}
         self._progress: list[Progress] = []
         self._forwarders = [
             Forwarder(
@@ -77,7 +79,7 @@ class Pipeline:
     def _start_threads(self, stack: ExitStack) -> None:
         parts = [(one.name, one.run, one.stop) for one in self._forwarders]
         for name, source in self._sources.items():
-            intake = _Intake(name, self._mailbox, self._queues, self._health)
+            intake = _Intake(name, self._mailbox, self._admit, self._health)
             parts.append((name, partial(source.run, intake, self._journal.taken(name)), source.stop))
         for name, run, stop in parts:
             thread = threading.Thread(target=self._guard, args=(name, run), name=name, daemon=True)
@@ -118,6 +120,18 @@ class Pipeline:
                 self._tick()
                 next_tick = time.monotonic() + TICK_SECONDS
 
+    def _admit(self, source: str, arrival: Arrival) -> None:
+        if ready := self._assemblers[source].add(arrival):
+            self._queues.add(source, ready)
+
+    def _report_incomplete_sets(self) -> None:
+        for source, assembler in self._assemblers.items():
+            for file, cause in assembler.overdue():
+                if self._journal.has_taken(source, file.name, file.stamp):
+                    assembler.discard(file)
+                else:
+                    self._recorder.record(Job(source, [file]), [Outcome("not ready", cause)])
+
     def _dispatch(self) -> None:
         while self._pool.has_idle and (job := self._queues.next_job()):
             self._pool.submit(job)
@@ -125,7 +139,10 @@ class Pipeline:
     def _store(self, job: Job, outcomes: list[Outcome]) -> None:
         self._recorder.record(job, outcomes)
         for arrival, outcome in zip(job.arrivals, outcomes, strict=True):
-            self._sources[job.source].done(arrival, final=outcome.status not in ("later", "not ready"))
+            for file in arrival.files:
+                self._sources[job.source].done(file, final := outcome.status not in ("later", "not ready"))
+                if final:
+                    self._assemblers[job.source].discard(file)
         for forwarder in self._forwarders:
             forwarder.wake()
 
@@ -134,6 +151,7 @@ class Pipeline:
             if not self._queues.retry(job):
                 self._store(job, [Outcome("crashes", f"stopped {ATTEMPTS} workers in a row; the last one {fate}")])
         self._dispatch()
+        self._report_incomplete_sets()
         with self._journal.transaction():
             self._save_progress()
             self._health.check()
@@ -152,7 +170,9 @@ class Pipeline:
     def _heartbeat(self) -> Heartbeat:
         sources = {
             name: SourceHealth(
-                self._health.source_problems.get(name), self._queues.length(name), self._health.silent_seconds([name])
+                self._health.source_problems.get(name),
+                self._queues.length(name) + len(self._assemblers[name]),
+                self._health.silent_seconds([name]),
             )
             for name in self._sources
         }

@@ -20,6 +20,12 @@ from titerwatch.daemon.messages import Done, Failed, Job, Outcome, Plan, Ready, 
 log = logging.getLogger(__name__)
 START_SECONDS = 180.0  # the first start compiles the kernels
 LEASE_SECONDS_PER_BYTE = 1e-6
+WORKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # the workers are the parallelism
+    # glibc would hand each image's buffers back to the system, and spend longer faulting them in than on the image.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+}
 _REPLIES = msgspec.msgpack.Decoder(Reply)
 
 
@@ -104,7 +110,7 @@ class Pool:
     def _spawn(self) -> None:
         identity = secrets.token_hex(16).encode()
         command = [sys.executable, "-P", "-m", "titerwatch.daemon.worker"]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        environment = os.environ | WORKER_ENVIRONMENT
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment)
         self._workers[identity] = _Worker(process, time.monotonic() + START_SECONDS)
         assert process.stdin is not None

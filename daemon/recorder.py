@@ -2,22 +2,20 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from titerwatch.daemon.alarms.book import AlarmBook
 from titerwatch.daemon.alarms.watch import Watch
 from titerwatch.daemon.config import Config
-from titerwatch.daemon.journal.records import microseconds, rfc3339
+from titerwatch.daemon.journal.records import AlarmKey, microseconds, now, rfc3339
 from titerwatch.daemon.journal.writer import Journal, Timing
-from titerwatch.daemon.messages import Job, Measurement, Outcome
+from titerwatch.daemon.messages import Job, Measured, Outcome
 from titerwatch.drivers.sources.source import Arrival
 
 log = logging.getLogger(__name__)
 CLOCK_SKEW = 120 * 10**6  # how far ahead an instrument's clock may run
-
-
-def now() -> int:
-    return time.time_ns() // 1000
+UNREAD_TO_RAISE = 5
 
 
 class Recorder:
@@ -27,12 +25,13 @@ class Recorder:
         self._journal, self._models = journal, models
         self.alarms = AlarmBook(journal)
         self.last_reading: dict[str, float] = {}  # by source, on the monotonic clock
-        self.watches = {
-            (name, analyte): Watch(name, analyte, monitor, models[name], journal.chart(name, analyte), self.alarms)
-            for name, monitor in config.monitors.items()
-            for analyte in units[name]
-        }
+        self._unread = Counter[str]()  # files in a row, by source
         with journal.transaction():
+            self.watches = {
+                (name, analyte): Watch(name, analyte, monitor, models[name], journal.chart(name, analyte), self.alarms)
+                for name, monitor in config.monitors.items()
+                for analyte in units[name]
+            }
             for key, watch in self.watches.items():
                 journal.save_chart(*key, watch.encode_state())
 
@@ -47,22 +46,31 @@ class Recorder:
 
     def _record_file(self, source: str, arrival: Arrival, outcome: Outcome, moved: set[tuple[str, str]]) -> None:
         stored = now()
-        if self._journal.note_file(source, arrival, outcome, stored):
+        if sum(self._journal.note_file(source, file, outcome, stored) for file in arrival.files):
             log.warning("%s: %r %s", source, arrival.name, outcome.cause)
+            self._unread[source] += 1
+            if self._unread[source] >= UNREAD_TO_RAISE:
+                message = f"{self._unread[source]} files in a row gave no result; {arrival.name} {outcome.cause}"
+                self.alarms.raise_(AlarmKey("unreadable", source), stored, message)
         timed = [(_timing(one, arrival, stored), one) for one in outcome.measurements]
         for timing, one in sorted(timed, key=lambda pair: pair[0].acquired):
             measurement = self._journal.add_measurement(source, arrival.name, one, outcome.arrays, timing)
             if measurement is None:
                 continue
             self.last_reading[source] = time.monotonic()
+            self._unread[source] = 0
+            self.alarms.clear(AlarmKey("unreadable", source), stored, "files are readable again")
+            charted = min(timing.acquired, stored)  # a clock that once ran ahead must not make what follows late
+            for monitor, field in one.fields.items():
+                self._journal.add_field(measurement, monitor, self._models[monitor], field)
             for monitor, results in one.results.items():
                 for result in results:
-                    late = self.watches[monitor, result.analyte].observe(result, timing.acquired)
+                    late = self.watches[monitor, result.analyte].observe(result, source, charted)
                     self._journal.add_result(measurement, monitor, self._models[monitor], result, late)
                     moved.add((monitor, result.analyte))
 
 
-def _timing(one: Measurement, arrival: Arrival, stored: int) -> Timing:
+def _timing(one: Measured, arrival: Arrival, stored: int) -> Timing:
     """Take the first believable time. One from the future would make every later reading look late."""
     note = one.note
     for source, acquired in (

@@ -68,7 +68,7 @@ def status(config: Config, journal: JournalReader) -> dict[str, Any]:
         "charts": _charts(config, journal, beat) if beat else [],
         "outputs": outputs,
         "results": journal.last_id("results"),
-        "alarms": [alarm.public() for alarm in journal.active_alarms()],
+        "alarms": [alarm.public() for alarm in journal.alarm_states() if alarm.state == "raised"],
         "unread_files": unread,
         "problem_files": msgspec.to_builtins(problem_files),
     }

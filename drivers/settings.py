@@ -1,10 +1,19 @@
 """Building blocks for the parts of the config that each source and output declares for itself."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationInfo,
+)
 
 
 class Settings(BaseModel):
@@ -19,9 +28,31 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 
 
+def _listed(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value
+
+
+def _each_shift_once(order: tuple[int, ...]) -> tuple[int, ...]:
+    if sorted(order) != [0, 1, 2, 3]:
+        raise ValueError("give each recorded frame's shift in quarter waves: 0, 1, 2 and 3, once each")
+    return order
+
+
+class OpticsSettings(Settings):
+    """Where an instrument differs from the optics that its model was trained with."""
+
+    pixel_nm: PositiveFloat | None = None
+    wavelength_nm: PositiveFloat | None = None
+    attenuation: PositiveFloat | None = None
+    dark_level: NonNegativeFloat | None = None
+    frame_order: Annotated[tuple[int, ...], BeforeValidator(_listed), AfterValidator(_each_shift_once)] | None = None
+
+
 class ReadSettings(Settings):
     """What a file can leave open, and only its user knows."""
 
     time_zone: ZoneInfo | None = None  # of times that state none; None is this computer's
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal["point", "comma"] | None = None
+    specimen: re.Pattern[str] | None = None  # finds an image's specimen in its name; None is its folder's name
+    optics: OpticsSettings = OpticsSettings()

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import msgspec
-
-from titerwatch.core.manifest import FORMAT, FORMAT_KEY, MANIFEST_KEY, ConcentrationManifest, Head, SelfTest, View
-from titerwatch.core.model_file import model_from_bytes
+from titerwatch.core.concentration import ConcentrationModel
+from titerwatch.core.manifest import ConcentrationManifest, Head, SelfTest, View
+from titerwatch.core.model_file import metadata_for, model_from_bytes
 from titerwatch.core.recipe import axis_after
 from titerwatch.export.graph import Graph
 from titerwatch.export.parts import add_domain, add_part
@@ -38,6 +37,8 @@ def export_concentration(data: Dataset, calibrations: Sequence[Calibration]) -> 
             {INPUT: data.rows[probes].tolist()}, {name: rows[probes].tolist() for name, rows in expected.items()}
         ),
     )
-    content = graph.serialise({FORMAT_KEY: str(FORMAT), MANIFEST_KEY: msgspec.json.encode(manifest).decode()})
-    model_from_bytes(content).verify({INPUT: data.rows}, expected)
+    content = graph.serialise(metadata_for(manifest))
+    model = model_from_bytes(content)
+    assert isinstance(model, ConcentrationModel)
+    model.verify({INPUT: data.rows}, expected)
     return content

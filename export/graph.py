@@ -38,9 +38,6 @@ class Graph:
     def graft(self, model: onnx.ModelProto, tensor: str) -> str:
         """Feed `tensor` to a float32 model with one input and one output, and return its answer as float64."""
         other = onnx.compose.add_prefix(model, f"part{len(self._graph.node)}/").graph
-        for node in other.node:  # exporters record the trainer's file paths here
-            del node.metadata_props[:]
-            node.doc_string = ""
         self._graph.node.append(helper.make_node("Cast", [tensor], [other.input[0].name], to=TensorProto.FLOAT))
         self._graph.node.extend(other.node)
         self._graph.initializer.extend(other.initializer)

@@ -45,14 +45,16 @@ def _from_scikit_learn(estimator: Any, channels: int) -> onnx.ModelProto:
 
 
 def from_torch(module: "torch.nn.Module", shape: tuple[int, ...]) -> onnx.ModelProto:
-    """Convert a module that takes any number of inputs of `shape`."""
+    """Convert a module that takes any number of inputs of `shape`; if they are images, of any multiple of 8 in size."""
     import torch
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    free = {0: torch.export.Dim.DYNAMIC} | dict.fromkeys(range(2, len(shape) + 1), torch.export.Dim.AUTO)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch's own, about its internals
-        example, batch = torch.zeros(2, *shape), {0: torch.export.Dim("batch")}
-        program = torch.onnx.export(
-            module, (example,), dynamic_shapes=(batch,), opset_version=OPSETS[""], verbose=False
-        )
+        example = torch.zeros(2, *shape)
+        program = torch.onnx.export(module, (example,), dynamic_shapes=(free,), opset_version=OPSETS[""], verbose=False)
     assert program is not None
-    return program.model_proto
+    model = program.model_proto
+    for part in (model.graph, *model.graph.node):  # the exporter records the trainer's file paths here
+        del part.metadata_props[:]
+    return model

@@ -11,9 +11,10 @@ from titerwatch.core.files import write_whole
 from titerwatch.core.recipe import parse
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import conflict, unit_in
-from titerwatch.drivers.formats import read
+from titerwatch.drivers.formats import read_all
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.export.concentration import export_concentration
+from titerwatch.export.destination import check_destination
 from titerwatch.models.calibration import Calibration, calibrate
 from titerwatch.models.dataset import build_dataset
 from titerwatch.models.methods import method_named
@@ -43,16 +44,16 @@ def train(
 
     `units` holds one unit for all targets, or one for each.
     """
-    _check_destination(out, files)
+    check_destination(out)
     if not targets:
-        raise TiterwatchError("name the column to predict with --target")
+        raise TiterwatchError("name the column to predict with --target; for images, give --task particles")
     if len(units) not in (0, 1, len(targets)):
         raise TiterwatchError(f"{len(units)} units for {len(targets)} targets: give --unit once, or once for each")
     each_unit = cycle([" ".join(unit.split()) or None for unit in units or [""]])
     recipe = None if preprocess.strip().lower() == "auto" else parse(preprocess)
     chosen = method_named(method)
     axis_unit, value_unit = _known_unit(axis_unit, "--axis-unit"), _known_unit(value_unit, "--value-unit")
-    spectra = [_with_units(one, axis_unit, value_unit) for file in files for one in read(file, settings)]
+    spectra = [_with_units(one, axis_unit, value_unit) for file in files for one in read_all(Spectrum, file, settings)]
     try:
         data = build_dataset(spectra, list(zip(targets, each_unit, strict=False)), group, recipe or ())
         calibrations = calibrate(data, chosen, recipe, seed, on_fit)
@@ -60,13 +61,6 @@ def train(
         raise TiterwatchError(f"{', '.join(map(str, files))}: {error}") from error
     write_whole(out, export_concentration(data, calibrations))
     return Training(calibrations, data.notes)
-
-
-def _check_destination(out: Path, files: Sequence[Path]) -> None:
-    if out.suffix.lower() != ".onnx" or out.is_dir() or out.resolve() in map(Path.resolve, files):
-        raise TiterwatchError(f"--out {out}: name a file that ends in .onnx")
-    if not out.parent.is_dir():
-        raise TiterwatchError(f"--out {out}: the folder {out.parent} does not exist")
 
 
 def _known_unit(text: str | None, option: str) -> str | None:

@@ -17,6 +17,7 @@ from titerwatch.models.references import Target, read_groups, read_target
 
 MAX_MASKED_BY_ONE_ROW = 0.1  # a row that would cost more of the channels than this is left out instead
 MIN_SHARED_AXIS = 0.9
+DARK_GAP, MAX_DARK_SHARE = 3.0, 0.2
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def build_dataset(
     aligner = Aligner(_shared_input(used, recipe))
     rows = np.array([aligner.plan(spectrum)(spectrum.values) for spectrum in used])
     saturated = np.array([aligner.saturated(spectrum) for spectrum in used])
-    keep, channels = _usable(used, rows, saturated, notes)
+    keep, channels = _usable(used, rows, saturated, aligner.expected, notes)
     if not channels.all():
         masked = aligner.axis[~channels]
         notes.append(f"{len(masked)} saturated or empty channel(s) from {masked[0]:g} to {masked[-1]:g} are masked")
@@ -96,7 +97,9 @@ def _one_unit(units: Iterable[str | None], of: str) -> str | None:
     return next(iter(stated), None)
 
 
-def _usable(spectra: Sequence[Spectrum], rows: Floats, saturated: Mask, notes: list[str]) -> tuple[Mask, Mask]:
+def _usable(
+    spectra: Sequence[Spectrum], rows: Floats, saturated: Mask, kind: SpectralInput, notes: list[str]
+) -> tuple[Mask, Mask]:
     """Return which rows and which channels to keep."""
     missing = ~np.isfinite(rows) & ~saturated
     sound = (missing | saturated).mean(axis=0) < 0.5
@@ -107,6 +110,8 @@ def _usable(spectra: Sequence[Spectrum], rows: Floats, saturated: Mask, notes: l
         "it has missing values": missing[:, sound].any(axis=1),
         "much of it is saturated": saturated[:, sound].mean(axis=1) > MAX_MASKED_BY_ONE_ROW,
         "it is flat": levels == 0,
+        # A blank absorbs nothing, and is a fair standard.
+        "its signal is far below the others', as if the light was blocked": _dark(levels) & (not kind.is_absorbance),
     }
     keep = np.ones(len(rows), dtype=bool)
     for fault, faulty in faults.items():
@@ -116,3 +121,10 @@ def _usable(spectra: Sequence[Spectrum], rows: Floats, saturated: Mask, notes: l
     if not keep.any() or not channels.any():
         raise TiterwatchError("no usable spectra are left: all are flat, saturated or have missing values")
     return keep, channels
+
+
+def _dark(levels: Floats) -> Mask:
+    """The few rows below a wide gap in signal. Left in, they would teach the model that darkness is normal."""
+    weakest = np.sort(levels)[: int(MAX_DARK_SHARE * len(levels)) + 1]
+    gaps = np.flatnonzero(weakest[1:] > DARK_GAP * weakest[:-1])
+    return np.asarray(levels <= (weakest[gaps[-1]] if len(gaps) else -1))

@@ -11,7 +11,7 @@ def published(spectra: SpectralInput) -> list[Recipe]:
     """Boodaghidizaji et al. (2022): absorbance is only smoothed, since scaling it would hide a dilution."""
     if len(spectra.axis) < MIN_CHANNELS:
         return [()]
-    return [(Savgol(),) if _is_absorbance(spectra) else (Despike(), Savgol(), AsLS(), SNV())]
+    return [(Savgol(),) if spectra.is_absorbance else (Despike(), Savgol(), AsLS(), SNV())]
 
 
 def candidates(spectra: SpectralInput) -> list[Recipe]:
@@ -24,9 +24,5 @@ def candidates(spectra: SpectralInput) -> list[Recipe]:
     crops: list[Recipe] = [()]
     if len(axis) >= 4 * MIN_CHANNELS:
         crops += [(Crop(axis[int(a * len(axis))], axis[int(b * len(axis)) - 1]),) for a, b in REGIONS]
-    despike: Recipe = () if _is_absorbance(spectra) else (Despike(),)
+    despike: Recipe = () if spectra.is_absorbance else (Despike(),)
     return [(*despike, *crop, *steps) for crop in crops for steps in filters] + published(spectra)
-
-
-def _is_absorbance(spectra: SpectralInput) -> bool:
-    return spectra.value_unit == "absorbance" or (spectra.value_unit is None and spectra.axis_unit == "nm")

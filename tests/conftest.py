@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from support.command import output
 from support.influx import Influx, fetch_influxd
 from support.line import Line
 from support.spectra import training_set, wide_table
 from titerwatch.core.model_file import load_model
+from titerwatch.drivers.simulators import slim_camera
 from titerwatch.export.train import train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -48,6 +50,28 @@ def model_path(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(model_path):
     return load_model(model_path)
+
+
+@pytest.fixture(scope="session")
+def cultures(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cultures")
+    for path, content in slim_camera.cultures(folder, np.random.default_rng(0)).items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def counter_path(cultures, tmp_path_factory):
+    """A particle model for the simulated camera."""
+    path = tmp_path_factory.mktemp("counter") / "particles.onnx"
+    output("train", cultures, "--task", "particles", "--attenuation", slim_camera.ATTENUATION, "--out", path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def counter(counter_path):
+    return load_model(counter_path)
 
 
 @pytest.fixture

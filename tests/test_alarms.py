@@ -53,10 +53,10 @@ def watching(journal, saved=None, model="m1", **settings):
     return Watch("line", "titer", monitor, model, saved, AlarmBook(journal))
 
 
-def feed(watch, values, start=0, quality="good", sound=True):
+def feed(watch, values, start=0, quality="good", sound=True, source="probe"):
     facts = {"sample": "s", "analyte": "titer", "unit": "g/L", "quality": quality, "reasons": ["why"], "sound": sound}
     results = [Result(value=value, low=value - 1, high=value + 1, **facts) for value in values]
-    return [watch.observe(result, start + number) for number, result in enumerate(results)]
+    return [watch.observe(result, source, start + number) for number, result in enumerate(results)]
 
 
 def events(journal):
@@ -82,14 +82,43 @@ def test_suspect_spectra_are_their_own_alarm_and_never_the_products(journal):
     watch = watching(journal, drift={"baseline": 20})
     feed(watch, [4.9, 5.1] * 10)
     feed(watch, [50] * 30, start=20, quality="uncertain", sound=False)
-    feed(watch, [5] * 3, start=50)
-    assert events(journal) == [("suspect", "raised", 24), ("suspect", "cleared", 52)]
+    feed(watch, [5] * 8, start=50)
+    assert events(journal) == [("suspect", "raised", 24), ("suspect", "cleared", 57)]
 
 
 def test_a_late_reading_can_raise_an_alarm_but_never_clear_one(journal):
     watch = watching(journal)
     assert feed(watch, [5], start=100) + feed(watch, [7, 5, 5, 5, 5]) == [False, True, True, True, True, True]
     assert events(journal) == [("specification", "raised", 0)]
+
+
+def test_mostly_suspect_spectra_are_an_alarm_too(journal):
+    watch = watching(journal)
+    for start in range(0, 30, 3):
+        feed(watch, [5, 5], start, quality="bad", sound=False)
+        feed(watch, [5], start + 2)
+    assert events(journal) == [("suspect", "raised", 6)]
+
+
+def test_each_source_has_its_own_clock_and_a_late_run_is_an_alarm(journal):
+    watch = watching(journal)
+    assert feed(watch, [5], start=100) + feed(watch, [5], source="other") == [False, False]
+    feed(watch, [5] * 20)
+    assert [event[:2] for event in events(journal)] == [("late", "raised")]
+
+
+def test_an_alarms_times_only_rise(journal):
+    watch = watching(journal)
+    feed(watch, [7, 5, 5, 5], start=100)
+    feed(watch, [7])
+    assert [time for _, _, time in events(journal)] == [100, 103, 104]
+
+
+def test_learning_again_clears_the_old_drift_alarm(journal):
+    watch = watching(journal, drift={"baseline": 20})
+    feed(watch, [4.95, 5.05] * 10 + [5.5] * 10)
+    watching(journal, watch.encode_state(), model="m2", drift={"baseline": 20})
+    assert [event[:2] for event in events(journal)] == [("drift", "raised"), ("drift", "cleared")]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from contextlib import closing
 
 import numpy as np
 import psutil
+import pytest
 
 from support.command import call, records, refusal
 from support.spectra import measure, two_column, wdf
@@ -81,7 +82,7 @@ def test_a_hung_worker_costs_a_retry_and_delays_no_other_source(line, rng):
 def test_a_file_that_kills_workers_is_singled_out_of_its_batch():
     queues, done, given_up = Queues(["probe"]), [], []
     for name in ["a", "poison", "b", "c"]:
-        queues.add("probe", Arrival(name, "", b"", 1, 0, True))
+        queues.add("probe", Arrival(name, "", b"", 1, 0, "quiet"))
     while job := queues.next_job():
         names = [arrival.name for arrival in job.arrivals]
         if "poison" not in names:
@@ -92,19 +93,20 @@ def test_a_file_that_kills_workers_is_singled_out_of_its_batch():
     assert (done, given_up) == (["a", "b", "c"], ["poison"])
 
 
-def test_times_come_from_the_file_where_they_are_believable(line, rng):
+@pytest.mark.parametrize(("ahead", "time_source"), [(100, "modified"), (86400, "arrival")])
+def test_a_time_from_the_future_makes_nothing_late(line, rng, ahead, time_source):
     line.start().drop("own.wdf", wdf([measure(5, rng)]))
     line.drop("plain.txt", two_column(measure(5, rng)))
     (line.folder / "future.txt").write_bytes(two_column(measure(5, rng)))
-    os.utime(line.folder / "future.txt", (time.time() + 86400,) * 2)
+    os.utime(line.folder / "future.txt", (time.time() + ahead,) * 2)
     (line.folder / "future.txt").rename(line.incoming / "future.txt")
     line.results(3)
     line.drop("next.txt", two_column(measure(5, rng)))
     line.drop("old.wdf", wdf([measure(5, rng)]))
     results = line.results(5)
-    assert [one.time_source for one in results] == ["file", "modified", "arrival", "modified", "file"]
+    assert [one.time_source for one in results] == ["file", "modified", time_source, "modified", "file"]
     assert [one.late for one in results] == [False, False, False, False, True]
-    assert "not believable" in results[2].time_note
+    assert ("not believable" in str(results[2].time_note)) == (time_source == "arrival")
 
 
 def test_a_second_daemon_is_refused(line):

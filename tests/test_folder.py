@@ -13,7 +13,7 @@ def samples(line, count):
     """Everything stored once there are `count`, after a last file has shown that nothing more is on its way."""
     line.results(count)
     (line.incoming / "last.txt").write_text("1 1\n2 2\n3 3\n")
-    wait_for(lambda: line.results()[-1].sample == "last", "the last file")
+    wait_for(lambda: line.results(1)[-1].sample == "last", "the last file")
     return [result.sample for result in line.results()[:-1]]
 
 
@@ -108,3 +108,39 @@ def test_a_folder_that_vanishes_is_an_alarm_and_its_old_files_are_not_new(line, 
     line.drop("after.txt", two_column(measure(5, rng)))
     assert samples(line, 2) == ["before", "after"]
     wait_for(lambda: line.alarms()[-1] == ("source", "cleared"), "the alarm to clear")
+
+
+def test_files_that_arrive_during_the_start_stay_in_order(line, rng):
+    line.configure({"quiet_seconds": 1}).drop("0.txt", two_column(measure(5, rng)))
+    line.start()
+    for number in range(1, 40):
+        line.drop(f"{number}.txt", two_column(measure(5, rng)))
+        time.sleep(0.05)
+    assert [(result.sample, result.late) for result in line.results(40)] == [(str(n), False) for n in range(40)]
+
+
+def test_archiving_adds_no_results(line, rng):
+    (line.incoming / "today").mkdir()
+    line.configure({"pattern": ".txt", "exclude": "rejects/*"}).start().drop("today/a.txt", two_column(measure(5, rng)))
+    line.results(1)
+    (line.incoming / "today").rename(line.incoming / "2027-01-02")
+    (line.incoming / "rejects").mkdir()
+    line.drop("rejects/b.txt", two_column(measure(5, rng)))
+    assert samples(line, 1) == ["a"]
+
+
+def test_a_writer_that_pauses_inside_a_number_is_waited_for(line, rng):
+    content = two_column(measure(5, rng))
+    (line.incoming / "paused.txt").write_bytes(content[:-6])
+    assert samples(line.start(), 0) == []
+    (line.incoming / "paused.txt").write_bytes(content)
+    assert line.results(2)[1].sample == "paused"
+
+
+def test_a_run_of_unreadable_files_is_an_alarm(line, rng):
+    line.start()
+    for number in range(5):
+        line.drop(f"{number}.xml", b"<spectrum/>")
+    line.drop("fine.txt", two_column(measure(5, rng)))
+    line.results(1)
+    assert line.alarms() == [("unreadable", "raised"), ("unreadable", "cleared")]

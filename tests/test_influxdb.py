@@ -59,6 +59,14 @@ def test_an_outage_and_a_restart_lose_nothing_and_no_points_merge(line, influx, 
     wait_for(lambda: line.status()["outputs"]["influxdb"]["unsent"] == 0, "the cursor")
 
 
+def test_a_dropped_database_is_filled_again(line, influx, rng):
+    line.configure(outputs=outputs(influx)).start().drop("first.csv", plate(rng, 5))
+    influx.points(5)
+    influx.query("DROP DATABASE pat")
+    line.drop("second.csv", plate(rng, 1))
+    assert len(influx.points(6)) == 6
+
+
 def test_a_refused_point_is_set_aside_and_blocks_nothing(line, influx, rng):
     influx.query("CREATE DATABASE pat")
     influx.write('result bad_value="someone else\'s text"')

@@ -140,6 +140,7 @@ def test_numbers_equal_pythons_own(values, layout):
         (TWO_COLUMNS + "104.5,1.2x\n105.5,1\n", UnreadableError, "line 6: '1.2x' is not a number"),
         (TWO_COLUMNS * 2, UnreadableError, "line 6"),
         (TWO_COLUMNS + "100.5,1\n", UnreadableError, "does not run one way"),
+        (WIDE.replace("\nb", "\nsample 2,ERROR\nb"), UnreadableError, "line 3 has 2 of 5"),
         (WIDE.replace("10.5", "10,5"), UnreadableError, "line 2 has more cells"),
         (WIDE.replace("glucose", "sample_id"), UnreadableError, "two columns named 'sample_id'"),
         (MARS.replace("B12", "?"), UnreadableError, "line 9 has values, but names no well"),
@@ -173,12 +174,26 @@ def test_damage_ends_in_data_or_a_refusal(text, data):
     "text",
     [
         "Counts,Wavelength (nm)\n9,1\n7,2\n8,3\n",
+        "Laser,785 nm\nnm,Intensity at 785 nm\n1,9\n2,7\n3,8\n",
         "x,y\nnm,counts\n1,9\n2,7\n3,8\n",
         "note,nm,counts\nok,1,9\n,2,7\nok,3,8\n",
     ],
 )
 def test_headings_say_which_column_is_the_axis(text):
     assert essence(parse(text)) == [("file", [1, 2, 3], [9, 7, 8], "nm", None)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",1,2,3,4,5,6,7,8\na,9,8,7,6,5,4,3,2\n",
+        '"",X1,X2,X3,X4,X5,X6,X7,X8\n"a",9,8,7,6,5,4,3,2\n',
+        "Exposure,10,3,785\nid,1,2,3,4,5,6,7,8\na,9,8,7,6,5,4,3,2\n",
+    ],
+    ids=["pandas", "R", "a title with numbers"],
+)
+def test_other_programs_tables(text):
+    assert essence(parse(text)) == [("a", [*range(1, 9)], [*range(9, 1, -1)], None, None)]
 
 
 def test_a_row_of_totals_is_no_sample():
@@ -215,6 +230,8 @@ def test_mars_gives_the_raw_stage_and_knows_transmittance():
         ("2023-04-12 10:00", "dmy", "2023-04-12 08:00:00"),
         ("4/12/2023 10:00", None, "date_order"),
         ("29.10.2023 02:30:00", None, "clocks changed"),
+        ("2026-03-01 10:00:00 UTC+01:00", None, "2026-03-01 09:00:00"),
+        ("26-03-14 10:00:00", None, "ambiguous"),
         ("10:00:00", None, "not a whole date"),
         ("2023-04-12 10:00 CST", None, "cannot be read"),
     ],

@@ -93,8 +93,10 @@ def test_channels_that_saturate_in_training_are_masked(fit, rng):
 def test_faulty_rows_are_left_out_by_name(fit, rng):
     columns, rows = training_set(rng)
     rows[1], rows[2, 9], rows[3, :100] = 5, np.nan, np.inf
+    rows[4:6] = rng.normal(600, 4, (2, len(AXIS)))
     model, training = fit(columns, rows, units=["g/L"], group="mix")
-    assert [note.split(":")[0] for note in training.notes] == [f"s{n} is left out" for n in (2, 3, 1)]
+    assert model.predict([spectrum(rng.normal(600, 4, len(AXIS)))])[0][0].quality == "bad"
+    assert [note.split(":")[0] for note in training.notes] == [f"s{n} is left out" for n in (2, 3, 1, 4, 5)]
     assert len(model.manifest.inputs["spectrum"].axis) == len(AXIS)
 
 

@@ -16,7 +16,7 @@ ROWS = np.array([measure(level, np.random.default_rng(0)) for level in (1, 5, 9)
 
 
 def document(content):
-    return Document("run", content, ReadSettings())
+    return Document("run.wdf", content, ReadSettings())
 
 
 def test_an_aborted_series_gives_what_it_holds():

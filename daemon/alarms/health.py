@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable, Sequence
 
 from titerwatch.daemon.config import Config
-from titerwatch.daemon.journal.records import AlarmKey
+from titerwatch.daemon.journal.records import AlarmKey, now
 from titerwatch.daemon.outputs.forwarder import Forwarder
-from titerwatch.daemon.recorder import Recorder, now
+from titerwatch.daemon.recorder import Recorder
 
 
 class Health:
@@ -18,7 +18,7 @@ class Health:
         self.source_problems: dict[str, str | None] = {}
         self._configured = {
             *(key for watch in recorder.watches.values() for key in watch.keys),
-            *(AlarmKey("source", name) for name in config.sources),
+            *(AlarmKey(kind, name) for name in config.sources for kind in ("source", "unreadable")),
             *(AlarmKey("silence", name) for name, monitor in config.monitors.items() if monitor.silence_seconds),
             *(AlarmKey("output", forwarder.name) for forwarder in forwarders),
         }

@@ -9,19 +9,20 @@ from titerwatch.core.units import readable
 from titerwatch.daemon.alarms.book import AlarmBook
 from titerwatch.daemon.alarms.drift import DriftChart
 from titerwatch.daemon.config import Monitor, Specification
-from titerwatch.daemon.journal.records import AlarmKey, microseconds, rfc3339
+from titerwatch.daemon.journal.records import AlarmKey, microseconds, now, rfc3339
 
 READINGS_TO_CLEAR = 3
-READINGS_TO_SUSPECT = 5
+RECENT, SUSPECT_TO_RAISE, SUSPECT_TO_CLEAR = 10, 5, 2
+LATE_TO_RAISE = 20
 LEAST_SIGMA_SHARE = 0.005  # of the interval's width, so that a frozen baseline does not alarm on the last digit
 
 
 class WatchState(msgspec.Struct):
     basis: str = ""  # the model and drift settings that the chart was learned under
-    latest: int | None = None
+    latest: dict[str, int] = {}  # by source, since each has its own clock
+    late: int = 0  # late readings in a row
     inside: int = 0  # good readings in a row that are clear of the specification limits
-    sound: int = 0  # usable readings in a row
-    unsound: int = 0  # unusable readings in a row
+    suspect: list[bool] = []  # for each recent reading
     drift: DriftChart = msgspec.field(default_factory=DriftChart)
 
 
@@ -34,30 +35,35 @@ class Watch:
         self, name: str, analyte: str, monitor: Monitor, model: str, saved: str | None, book: AlarmBook
     ) -> None:
         self._settings, self._limits, self._book = monitor.drift, monitor.limits.get(analyte), book
-        self._drift_key, self._limit_key, self._suspect_key = (
-            AlarmKey(kind, name, analyte) for kind in ("drift", "specification", "suspect")
+        self._drift_key, self._limit_key, self._suspect_key, self._late_key = (
+            AlarmKey(kind, name, analyte) for kind in ("drift", "specification", "suspect", "late")
         )
         self._state = decode_state(saved)
         if self._state.basis != (basis := f"{model} {monitor.drift.model_dump_json(exclude_defaults=True)}"):
             self._state.basis, self._state.drift = basis, DriftChart()
+            book.clear(self._drift_key, now(), "the model or the drift settings have changed")
 
     @property
     def keys(self) -> list[AlarmKey]:
         """The alarms that the present settings can raise and clear."""
-        keys = {self._drift_key: self._settings.enabled, self._limit_key: self._limits, self._suspect_key: True}
-        return [key for key, configured in keys.items() if configured]
+        return [self._drift_key, self._suspect_key, self._late_key] + [self._limit_key] * (self._limits is not None)
 
     def encode_state(self) -> str:
         return msgspec.json.encode(self._state).decode()
 
-    def observe(self, result: Result, time: int) -> bool:
+    def observe(self, result: Result, source: str, time: int) -> bool:
         """Take one result, and return whether it is late. A late one can raise a specification alarm, and no more."""
-        late = self._state.latest is not None and time < self._state.latest
+        late = time < self._state.latest.get(source, time)
         value = result.value if result.sound else None
         if value is not None:
             self._hold_to_limits(result, value, time, late)
+        self._state.late = self._state.late + 1 if late else 0
+        if self._state.late >= LATE_TO_RAISE:
+            message = f"{result.analyte} is not being charted: readings from {source} are older than its latest"
+            self._book.raise_(self._late_key, now(), f"{message}, of {rfc3339(self._state.latest[source])}")
         if not late:
-            self._state.latest = time
+            self._state.latest[source] = time
+            self._book.clear(self._late_key, now(), "readings are in order again")
             self._count_suspects(result, time)
             if value is not None and self._settings.enabled:
                 self._chart(result, value, time)
@@ -84,13 +90,12 @@ class Watch:
 
     def _count_suspects(self, result: Result, time: int) -> None:
         """Suspect spectra reach neither check, so a run of them means that nobody is watching the product."""
-        state = self._state
-        state.unsound, state.sound = (0, state.sound + 1) if result.sound else (state.unsound + 1, 0)
-        if state.unsound >= READINGS_TO_SUSPECT:
-            message = f"{result.analyte} is not being monitored: {state.unsound} suspect spectra in a row"
-            self._book.raise_(self._suspect_key, time, f"{message} ({result.reasons[0]})")
-        elif state.sound >= READINGS_TO_CLEAR:
-            self._book.clear(self._suspect_key, time, f"spectra are usable for {result.analyte} again")
+        recent = self._state.suspect = [*self._state.suspect, not result.sound][-RECENT:]
+        if not result.sound and sum(recent) >= SUSPECT_TO_RAISE:
+            message = f"{result.analyte} is not being monitored: {sum(recent)} of the last {len(recent)} readings"
+            self._book.raise_(self._suspect_key, time, f"{message} are suspect ({result.reasons[0]})")
+        elif sum(recent) <= SUSPECT_TO_CLEAR:
+            self._book.clear(self._suspect_key, time, f"readings of {result.analyte} are usable again")
 
     def _chart(self, result: Result, value: float, time: int) -> None:
         chart, start = self._state.drift, self._settings.learn_from

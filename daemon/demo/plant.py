@@ -15,10 +15,12 @@ import yaml
 from titerwatch.core.files import write_whole
 from titerwatch.daemon import service
 from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.drivers.simulators import slim_camera as camera
 from titerwatch.drivers.simulators.vaccine_line import absorbance_spectrum, mars_scan, raman_spectrum, wire_text
 
 SET_POINT = 5e5  # PFU/mL
 PROBE_HZ = 5
+FIELD_TICKS, FIELD_SIDE, CLUMPS, FILAMENTS = 2, 512, 45, 10
 # Seconds into the cycle, the titer there, and what begins.
 COURSE = [
     (0, SET_POINT, "the titer is at its set point"),
@@ -28,11 +30,12 @@ COURSE = [
     (60, SET_POINT, "the titer is back at its set point"),
     (120, SET_POINT, ""),
 ]
-KEPT_FILES = 300
+BASELINES = {"raman": 45, "absorbance": 27, "particles": 20}  # readings; each ends before the drift begins
+KEPT_FILES = 60
 
 
 def run_demo(seconds: float | None, port: int | None, stopping: threading.Event, say: Callable[[str], None]) -> None:
-    say("This is a simulated vaccine line: the spectra are invented, and the pipeline is the real one.")
+    say("This is a simulated vaccine line: the spectra and images are invented, and the pipeline is the real one.")
     say("Starting (the first start compiles for a few seconds).")
     with tempfile.TemporaryDirectory(prefix="titerwatch-demo-") as name:
         folder = Path(name)
@@ -62,7 +65,7 @@ def _free_port() -> int:
 
 
 def _write_config(folder: Path, port: int) -> Path:
-    instruments = {"raman": "probe", "absorbance": "plates"}
+    instruments = {"raman": "probe", "absorbance": "plates", "particles": "camera"}
     limits = {"titer": {"low": 4e5, "high": 6e5}}
     config = {
         "state": "state",
@@ -71,8 +74,8 @@ def _write_config(folder: Path, port: int) -> Path:
             kind: {
                 "sources": [source],
                 "model": str(Path(__file__).with_name(f"{kind}.onnx")),
-                "limits": limits,
-                "drift": {"baseline": 45 if kind == "raman" else 27},
+                "limits": {} if kind == "particles" else limits,
+                "drift": {"baseline": BASELINES[kind]},
             }
             for kind, source in instruments.items()
         },
@@ -99,6 +102,10 @@ def _play(folder: Path, seconds: float | None, stopping: threading.Event, say: C
             if tick % PROBE_HZ == 0:
                 wells = {well: absorbance_spectrum(titer, rng) for well in ("A01", "A02", "A03")}
                 _export(folder / "plates", "plate-{:04}.csv", tick // PROBE_HZ, mars_scan(wells, datetime.now(UTC)))
+            if tick % FIELD_TICKS == 1:
+                counts = {"clump": rng.poisson(CLUMPS * titer / SET_POINT), "filament": rng.poisson(FILAMENTS)}
+                image = camera.as_tiff(camera.frames(camera.scene(FIELD_SIDE, counts, rng).phase, rng))
+                _export(folder / "camera", "field-{:04}.tif", tick // FIELD_TICKS, image)
     finally:
         stopping.set()
 

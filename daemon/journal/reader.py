@@ -3,19 +3,25 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.slim.results import FieldResult, Tally
 from titerwatch.daemon.journal.records import AlarmEvent, ProblemFile, Record, StoredResult, Stream
 
 FORMAT = 1
 FILE_NAME = "journal.sqlite"
 _RESULT_FIELDS = StoredResult.__struct_fields__
-_JOINED = "FROM results JOIN measurements ON measurements.id = measurement"
-_RESULTS = f"SELECT {', '.join('results.id' if name == 'id' else name for name in _RESULT_FIELDS)} {_JOINED}"
+_JOINED = "FROM results JOIN measurements ON measurements.id = results.measurement"
+_RESULTS = (
+    f"SELECT {', '.join('results.id' if name == 'id' else name for name in _RESULT_FIELDS)} {_JOINED} "
+    "LEFT JOIN fields USING (measurement, monitor)"
+)
+_PER_ANALYTE = {"analyte", "unit", "value", "low", "high", "t2", "q"}
 _IN_ORDER = "WHERE monitor = ? AND analyte = ? AND late = 0 ORDER BY results.id DESC LIMIT ?"
 _TABLES = {"results": "results", "alarms": "alarm_events"}
 
@@ -64,13 +70,41 @@ class JournalReader:
         """In the order stored: all, or the last few."""
         return self._results("WHERE results.id > ? ORDER BY results.id", self.last_id("results") - last if last else 0)
 
+    def public_results(self, last: int | None = None) -> Iterator[dict[str, Any]]:
+        """As `predict` gives them: a record for each analyte of a spectrum, but one for all the classes of a field."""
+        for _, same in groupby(self.results(last), key=lambda one: (one.measurement, one.monitor)):
+            first, *others = same
+            if field := self.field(first):
+                yield {key: value for key, value in first.public().items() if key not in _PER_ANALYTE} | field.public()
+            else:
+                yield from (one.public() for one in (first, *others))
+
+    def field(self, result: StoredResult) -> FieldResult | None:
+        if result.specimen is None:
+            return None
+        query = "SELECT summary, particles, thumbnail FROM fields WHERE measurement = ? AND monitor = ?"
+        summary, packed, thumbnail = self._db.execute(query, [result.measurement, result.monitor]).fetchone()
+        return msgspec.structs.replace(
+            msgspec.json.decode(summary, type=FieldResult), packed=packed, thumbnail=thumbnail
+        )
+
+    def tally(self, monitor: str, model: str, specimen: str) -> Tally | None:
+        query = "SELECT tally FROM specimens WHERE monitor = ? AND model = ? AND specimen = ?"
+        saved = self._one(query, monitor, model, specimen)
+        return msgspec.json.decode(saved, type=Tally) if saved else None
+
+    def totals(self) -> Iterator[dict[str, Any]]:
+        """Each specimen's, the one with the latest field last."""
+        for monitor, model, saved in self._db.execute("SELECT monitor, model, tally FROM specimens ORDER BY rowid"):
+            yield msgspec.json.decode(saved, type=Tally).public() | {"monitor": monitor, "model": model}
+
     def latest(self, monitor: str, analyte: str) -> StoredResult | None:
         return next(self._results(_IN_ORDER, monitor, analyte, 1), None)
 
     def trend(self, monitor: str, analyte: str, count: int) -> list[tuple[int, float, float, float, str]]:
         """Time, value, low, high and quality of the latest results, oldest first."""
         query = f"SELECT acquired, value, low, high, quality {_JOINED} {_IN_ORDER}"
-        return self._db.execute(query, [monitor, analyte, count]).fetchall()[::-1]
+        return sorted(self._db.execute(query, [monitor, analyte, count]), key=lambda row: -row[0])[::-1]
 
     def after(self, stream: Stream, position: int, count: int) -> Sequence[Record]:
         if stream == "results":
@@ -83,9 +117,14 @@ class JournalReader:
     def alarm_events(self, last: int | None = None) -> list[AlarmEvent]:
         return self._alarms("ORDER BY id DESC LIMIT ?", last or -1)[::-1]
 
-    def active_alarms(self) -> list[AlarmEvent]:
+    def alarm_states(self) -> list[AlarmEvent]:
+        """Each alarm's latest event."""
         latest = "SELECT max(id) FROM alarm_events GROUP BY kind, subject, analyte"
-        return self._alarms(f"WHERE id IN ({latest}) AND state = 'raised' ORDER BY id")
+        return self._alarms(f"WHERE id IN ({latest}) ORDER BY id")
+
+    def raised_since(self, subject: str, analyte: str, time: int) -> list[int]:
+        query = "SELECT time FROM alarm_events WHERE subject = ? AND analyte = ? AND state = 'raised' AND time >= ?"
+        return [raised for (raised,) in self._db.execute(query, [subject, analyte, time])]
 
     def problem_files(self, count: int) -> tuple[int, list[ProblemFile]]:
         """How many files gave no results, and the latest of them."""
@@ -95,6 +134,9 @@ class JournalReader:
 
     def taken(self, source: str) -> dict[str, str]:
         return dict(self._db.execute("SELECT name, stamp FROM files WHERE source = ? AND stamp NOT NULL", [source]))
+
+    def has_taken(self, source: str, name: str, stamp: str) -> bool:
+        return bool(self._one("SELECT stamp FROM files WHERE source = ? AND name = ?", source, name) == stamp)
 
     def chart(self, monitor: str, analyte: str) -> str | None:
         state: str | None = self._one("SELECT state FROM charts WHERE monitor = ? AND analyte = ?", monitor, analyte)

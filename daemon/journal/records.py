@@ -1,6 +1,7 @@
 """What the journal gives back."""
 
 from datetime import UTC, datetime, timedelta
+from time import time_ns
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -9,6 +10,10 @@ from titerwatch.core.result import Result
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 Stream = Literal["results", "alarms"]
+
+
+def now() -> int:
+    return time_ns() // 1000
 
 
 def microseconds(time: datetime) -> int:
@@ -31,10 +36,13 @@ class StoredResult(Result, frozen=True, kw_only=True):
     stored: int
     late: bool
     point_ns: int
+    measurement: int
+    specimen: str | None  # of an image
+    area_mm2: float | None
 
     def public(self) -> dict[str, Any]:
-        fields = msgspec.structs.asdict(self)
-        del fields["point_ns"]
+        own = ("point_ns", "measurement", "specimen", "area_mm2")
+        fields = {key: value for key, value in msgspec.structs.asdict(self).items() if key not in own}
         return fields | {"acquired": rfc3339(self.acquired), "stored": rfc3339(self.stored)}
 
 

@@ -30,8 +30,8 @@ CREATE TABLE measurements (
     time_note TEXT,
     stored INTEGER NOT NULL,
     point_ns INTEGER NOT NULL,      -- `acquired` in nanoseconds, moved on just enough to be unique in its source
-    axis BLOB NOT NULL,
-    raw BLOB NOT NULL,
+    raw BLOB NOT NULL,              -- a spectrum's values in `arrays`; or the BLAKE3 hash of an image's pixels
+    axis BLOB,
     axis_unit TEXT,
     value_unit TEXT,
     ceiling REAL,
@@ -57,6 +57,27 @@ CREATE TABLE results (
     late INTEGER NOT NULL
 );
 CREATE INDEX trends ON results (monitor, analyte, late, id);
+
+-- The particles behind an image's results, which are its counts.
+CREATE TABLE fields (
+    measurement INTEGER NOT NULL REFERENCES measurements,
+    monitor TEXT NOT NULL,
+    specimen TEXT NOT NULL,
+    area_mm2 REAL NOT NULL,
+    summary TEXT NOT NULL,          -- JSON
+    particles BLOB NOT NULL,        -- little-endian float32: x, y, area, mass, mass density, then each probability
+    thumbnail BLOB NOT NULL,        -- JPEG
+    PRIMARY KEY (measurement, monitor)
+);
+
+-- Running totals of `fields`.
+CREATE TABLE specimens (
+    monitor TEXT NOT NULL,
+    model TEXT NOT NULL,
+    specimen TEXT NOT NULL,
+    tally TEXT NOT NULL,            -- JSON
+    PRIMARY KEY (monitor, model, specimen)
+);
 
 CREATE TABLE alarm_events (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

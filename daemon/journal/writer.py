@@ -1,7 +1,6 @@
 """The journal's one writer. Every change is made inside `transaction`."""
 
 import hashlib
-import math
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,9 +11,10 @@ from typing import NamedTuple
 import msgspec
 
 from titerwatch.core.result import Result
+from titerwatch.core.slim.results import FieldResult, Tally
 from titerwatch.daemon.journal.reader import FORMAT, JournalReader
 from titerwatch.daemon.journal.records import AlarmKey, Stream
-from titerwatch.daemon.messages import Measurement, Outcome
+from titerwatch.daemon.messages import Measured, Outcome
 from titerwatch.drivers.sources.source import Arrival
 
 _TIE_WINDOW_NS = 10**6  # wider than the most spectra that one file can hold
@@ -57,21 +57,22 @@ class Journal(JournalReader):
         return outcome.cause not in (None, known)
 
     def add_measurement(
-        self, source: str, file: str, one: Measurement, arrays: Mapping[bytes, bytes], timing: Timing
+        self, source: str, file: str, one: Measured, arrays: Mapping[bytes, bytes], timing: Timing
     ) -> int | None:
         """Return the new measurement's id, or None if it is already stored."""
-        identity = hashlib.sha256(msgspec.msgpack.encode([source, file, one.position, one.axis, one.values])).digest()
-        if self._one("SELECT id FROM measurements WHERE identity = ?", identity):
+        name = file.rpartition("/")[2]  # a file that is archived into a subfolder is not measured again
+        axis = one.spectrum and one.spectrum.axis
+        identity = hashlib.sha256(msgspec.msgpack.encode([source, name, one.position, one.acquired, axis, one.content]))
+        if self._one("SELECT id FROM measurements WHERE identity = ?", identity.digest()):
             return None
-        for key in (one.axis, one.values):
-            self._insert("arrays", key, arrays[key], conflict="IGNORE")
-        where = source, file, one.position, one.sample
-        raw = one.axis, one.values, one.axis_unit, one.value_unit, one.ceiling if math.isfinite(one.ceiling) else None
-        point_ns, metadata = (
-            self._free_point(source, timing.acquired * 1000),
-            msgspec.json.encode(one.metadata).decode(),
-        )
-        return self._insert("measurements", None, identity, *where, *timing, point_ns, *raw, metadata).lastrowid
+        spectrum: tuple[object, ...] = (None,) * 4
+        if one.spectrum:
+            spectrum = msgspec.structs.astuple(one.spectrum)
+            for key in (one.spectrum.axis, one.content):
+                self._insert("arrays", key, arrays[key], conflict="IGNORE")
+        where = identity.digest(), source, file, one.position, one.sample
+        when = *timing, self._free_point(source, timing.acquired * 1000)
+        return self._insert("measurements", None, *where, *when, one.content, *spectrum, _json(one.metadata)).lastrowid
 
     def _free_point(self, source: str, time_ns: int) -> int:
         """InfluxDB merges points that share tags and time, as a plate's wells would."""
@@ -82,10 +83,19 @@ class Journal(JournalReader):
 
     def add_result(self, measurement: int, monitor: str, model: str, result: Result, late: bool) -> None:
         numbers = result.value, result.low, result.high
-        verdict = result.quality, msgspec.json.encode(result.reasons).decode(), result.sound, result.t2, result.q
+        verdict = result.quality, _json(result.reasons), result.sound, result.t2, result.q
         self._insert(
             "results", None, measurement, monitor, model, result.analyte, result.unit, *numbers, *verdict, late
         )
+
+    def add_field(self, measurement: int, monitor: str, model: str, field: FieldResult) -> None:
+        summary = _json(msgspec.structs.replace(field, packed=b"", thumbnail=b""))
+        self._insert(
+            "fields", measurement, monitor, field.specimen, field.area_mm2, summary, field.packed, field.thumbnail
+        )
+        tally = self.tally(monitor, model, field.specimen) or Tally(field.specimen)
+        tally.add(field)
+        self._insert("specimens", monitor, model, field.specimen, _json(tally), conflict="REPLACE")
 
     def add_alarm_event(self, key: AlarmKey, state: str, time: int, message: str, value: float | None) -> None:
         self._insert("alarm_events", None, *key, state, time, message, value)
@@ -97,3 +107,7 @@ class Journal(JournalReader):
         self._insert("cursors", destination, stream, position, conflict="REPLACE")
         for record, cause in refused.items():
             self._insert("set_aside", destination, stream, record, cause, conflict="REPLACE")
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import Stream
-from titerwatch.daemon.outputs.output import Output, OutputSettings, TryLaterError
+from titerwatch.daemon.outputs.output import Output, OutputSettings, TryLaterError, WasEmptyError
 
 log = logging.getLogger(__name__)
 BATCH = 5000
@@ -52,6 +52,11 @@ class Forwarder:
                 try:
                     while self._send_batches(journal, output, positions):
                         pass
+                except WasEmptyError as news:
+                    log.info("%s: %s, and is sending it the whole journal", self.name, news)
+                    for stream in STREAMS:
+                        positions[stream] = 0
+                        self._report(Progress(self.settings.destination, stream, 0, {}))
                 except TryLaterError as error:
                     self._note(str(error))
                     self.is_caught_up = False

@@ -13,7 +13,7 @@ from influxdb_client.client.write.point import Point
 from influxdb_client.rest import ApiException
 
 from titerwatch.daemon.journal.records import AlarmEvent, Record, StoredResult
-from titerwatch.daemon.outputs.output import TryLaterError
+from titerwatch.daemon.outputs.output import TryLaterError, WasEmptyError
 
 TIMEOUT_MS = 10_000
 MAX_TEXT = 10_000  # characters in a field; the server's limit is 64 kB
@@ -40,6 +40,8 @@ class InfluxWriter:
             name = self._database.replace("\\", "\\\\").replace('"', '\\"')
             self._post("/query", {"q": f'CREATE DATABASE "{name}"'}, "")
             status, complaint = self._post("/write", query, body)
+            if status != 404:
+                raise WasEmptyError(f"created the database {self._database}")
         if status == 204:
             return {}
         # Only InfluxDB's own word refuses a record: a proxy or a wrong address can answer 400 to everything.
@@ -104,12 +106,19 @@ def _result(one: StoredResult) -> _Point:
     numbers = (
         {"bad_value": one.value} if one.quality == "bad" else {"value": one.value, "low": one.low, "high": one.high}
     )
-    words = {"sample": one.sample, "quality": one.quality, "reasons": "; ".join(one.reasons), "file": one.file}
+    if one.area_mm2 and numbers.get("value") is not None:
+        numbers["per_mm2"] = (one.value or 0.0) / one.area_mm2
+    words = {
+        "specimen": one.specimen,
+        "sample": one.sample,
+        "quality": one.quality,
+        "reasons": "; ".join(one.reasons),
+        "file": one.file,
+    }
     return "result", one.point_ns, tags, {**numbers, **words, "t2": one.t2, "q": one.q, "late": one.late}
 
 
 def _alarm(event: AlarmEvent) -> _Point:
     tags = {"kind": event.kind, "subject": event.subject, "analyte": event.analyte}
     fields = {"state": event.state, "active": event.state == "raised", "message": event.message, "value": event.value}
-    # Wells of one plate can raise and clear an alarm at one time; the id keeps those points apart.
-    return "alarm", event.time * 1000 + event.id % 1000, tags, dict(fields)
+    return "alarm", event.time * 1000, tags, dict(fields)

@@ -10,11 +10,15 @@ class TryLaterError(Exception):
     """Nothing is wrong with the records. The message is shown to users, so it holds no secret."""
 
 
+class WasEmptyError(Exception):
+    """The destination had to be made anew, so it needs every record again."""
+
+
 class Output(Protocol):
     """Used by one thread. After a crash the same records come again, so sending must be repeatable."""
 
     def send(self, records: Sequence[Record]) -> dict[int, str]:
-        """Deliver the records or raise TryLaterError. Return the id and cause of each that is refused for good."""
+        """Deliver the records, or raise an error from above. Return the id and cause of each refused for good."""
 
     def close(self) -> None: ...
 

@@ -26,7 +26,7 @@ from titerwatch.daemon.status import status
 TREND_POINTS = 2000
 RECENT = 12
 HEADERS = [
-    ("Content-Security-Policy", "default-src 'self'; frame-ancestors 'self'"),
+    ("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; frame-ancestors 'self'"),
     ("Cross-Origin-Resource-Policy", "same-origin"),
     ("X-Content-Type-Options", "nosniff"),
     ("Cache-Control", "no-cache"),
@@ -66,6 +66,8 @@ def _app(config: Config, web: Web) -> Starlette:
             view = status(config, journal)
             for chart in view["charts"]:
                 chart |= _trend(journal, chart["monitor"], chart["analyte"])
+            latest = {chart["monitor"]: chart["analyte"] for chart in view["charts"]}
+            view["fields"] = list(filter(None, (_last_field(journal, *key) for key in latest.items())))
             view["title"] = web.title
             view["alarm_events"] = [event.public() for event in journal.alarm_events(RECENT)]
             view["recent"] = [result.public() for result in journal.results(RECENT)]
@@ -82,5 +84,16 @@ def _app(config: Config, web: Web) -> Starlette:
 
 
 def _trend(journal: JournalReader, monitor: str, analyte: str) -> dict[str, Any]:
+    latest, trend = journal.latest(monitor, analyte), journal.trend(monitor, analyte, TREND_POINTS)
+    raised = journal.raised_since(monitor, analyte, trend[0][0]) if trend else []
+    return {"trend": trend, "raised": raised, "latest": latest and latest.public()}
+
+
+def _last_field(journal: JournalReader, monitor: str, analyte: str) -> dict[str, Any] | None:
     latest = journal.latest(monitor, analyte)
-    return {"trend": journal.trend(monitor, analyte, TREND_POINTS), "latest": latest and latest.public()}
+    if latest is None or (field := journal.field(latest)) is None:
+        return None
+    tally = journal.tally(monitor, latest.model, field.specimen)
+    marks = [[round(one["x"]), round(one["y"]), one["label"]] for one in field.particles]
+    view = {"monitor": monitor, "thumbnail": field.thumbnail, "marks": marks, "totals": tally and tally.public()}
+    return field.public(particles=False) | view

@@ -1,34 +1,50 @@
 """What a format is given, and what it must provide."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 from typing import Protocol
 
 import numpy as np
 
 from titerwatch.core.arrays import Floats
 from titerwatch.core.errors import UnreadableError
-from titerwatch.core.spectrum import Spectrum
+from titerwatch.core.measurement import Measurement
 from titerwatch.drivers.formats.table import Table
 from titerwatch.drivers.settings import ReadSettings
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_SPECTRA = 100_000
 MAX_CHANNELS = 100_000
+_PART_OF_NUMBER = re.compile(rb"[\d.,;\t-]")
 
 
 @dataclass(frozen=True)
 class Document:
-    stem: str
+    name: str
     content: bytes
     settings: ReadSettings
+    folder: str = ""
+
+    @property
+    def stem(self) -> str:
+        return PurePath(self.name).stem.removesuffix(".ome")
 
     @cached_property
     def table(self) -> Table:
         """The content as rows of cells; it has none unless the content is text."""
         return Table(self.content, self.settings.decimal)
+
+    @property
+    def ends_abruptly(self) -> bool:
+        """Does it look like text that stops in the middle of a number? Nothing can prove that."""
+        if not _PART_OF_NUMBER.search(self.content[-1:]) or b"\0" in self.content[:4096]:
+            return False
+        *above, last = (len(re.split(rb"[\t;, ]", line)[-1]) for line in self.content[-(2**20) :].splitlines()[-20:])
+        return last < min(above, default=0)
 
 
 class Format(Protocol):
@@ -41,8 +57,8 @@ class Format(Protocol):
     def proves_finished(self, document: Document) -> bool:
         """Does the content itself show that its writer is done?"""
 
-    def read(self, document: Document) -> list[Spectrum]:
-        """Return at least one spectrum, or raise UnreadableError (NotReadyError if waiting may help)."""
+    def read(self, document: Document) -> Sequence[Measurement]:
+        """Return at least one measurement, or raise UnreadableError (NotReadyError if waiting may help)."""
 
 
 def check_axis(axis: Floats) -> None:

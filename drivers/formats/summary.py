@@ -1,34 +1,44 @@
-"""What `inspect` says about a spectrum."""
+"""What `inspect` says about a measurement: all of it for programs, and the gist for people."""
 
 import numpy as np
 
+from titerwatch.core.measurement import Measurement
 from titerwatch.core.signal import saturation_level
-from titerwatch.core.spectrum import Spectrum
-
-HEADINGS = ["sample", "points", "axis", "values", "saturated", "missing", "acquired"]
+from titerwatch.core.slim.field import Field
 
 
-def record(spectrum: Spectrum) -> dict[str, object]:
+def record(one: Measurement) -> dict[str, object]:
+    common = {"sample": one.sample, "acquired": one.acquired, "metadata": one.metadata}
+    if isinstance(one, Field):
+        height, width = one.shape
+        return common | {"kind": _kind(one), "width": width, "height": height, "pixel_nm": one.optics.get("pixel_nm")}
+    units = {"axis_unit": one.axis_unit, "value_unit": one.value_unit}
+    return common | units | {"axis": one.axis.tolist(), "values": one.values.tolist()}
+
+
+def summary(one: Measurement) -> dict[str, object]:
+    acquired = one.acquired and one.acquired.isoformat(" ", "seconds")
+    if isinstance(one, Field):
+        least, most = min(plane.min() for plane in one.planes), max(plane.max() for plane in one.planes)
+        return {
+            "sample": one.sample,
+            "kind": _kind(one),
+            "pixels": f"{one.shape[1]} x {one.shape[0]}",
+            "values": f"{least:g} to {most:g}",
+            "pixel_nm": one.optics.get("pixel_nm"),
+            "acquired": acquired,
+        }
+    finite = one.values[np.isfinite(one.values)]
     return {
-        "sample": spectrum.sample,
-        "axis_unit": spectrum.axis_unit,
-        "value_unit": spectrum.value_unit,
-        "acquired": spectrum.acquired,
-        "metadata": spectrum.metadata,
-        "axis": spectrum.axis.tolist(),
-        "values": spectrum.values.tolist(),
+        "sample": one.sample,
+        "points": len(one.axis),
+        "axis": f"{one.axis[0]:g} to {one.axis[-1]:g} {one.axis_unit or ''}",
+        "values": f"{finite.min():g} to {finite.max():g} {one.value_unit or ''}" if len(finite) else None,
+        "saturated": int(np.sum(one.values >= saturation_level(one))),
+        "missing": int(np.isnan(one.values).sum()),
+        "acquired": acquired,
     }
 
 
-def summary(spectrum: Spectrum) -> list[object]:
-    axis, values = spectrum.axis, spectrum.values
-    finite = values[np.isfinite(values)]
-    return [
-        spectrum.sample,
-        len(axis),
-        f"{axis[0]:g} to {axis[-1]:g} {spectrum.axis_unit or ''}",
-        f"{finite.min():g} to {finite.max():g} {spectrum.value_unit or ''}" if len(finite) else None,
-        int(np.sum(values >= saturation_level(spectrum))),
-        int(np.isnan(values).sum()),
-        spectrum.acquired and spectrum.acquired.isoformat(" ", "seconds"),
-    ]
+def _kind(field: Field) -> str:
+    return "phase" if len(field.planes) == 1 else "frames"

@@ -20,13 +20,15 @@ class Moment(NamedTuple):
 
 
 def read_time(text: str, settings: ReadSettings) -> Moment:
-    if not (text := text.strip()):
+    # The parser would take UTC+01:00 the POSIX way, as an hour behind.
+    if not (text := re.sub(r"\s*\(?(?:UTC|GMT)\s*([-+][\d:]+)\)?", r" \1", text).strip()):
         return Moment()
     day_first = False
     if date := _DAY_AND_MONTH.search(text):
         first, second = int(date[1]), int(date[3])
         order = settings.date_order or ("dmy" if date[2] == "." else None)  # no locale writes month.day.year
-        if order is None and first != second and max(first, second) <= 12:
+        may_start_with_year = date[2] == "-" and len(date[0].rpartition("-")[2]) == 2
+        if order is None and (may_start_with_year or (first != second and max(first, second) <= 12)):
             return Moment(note=f"the date {date[0]} is ambiguous: set `date_order` (--date-order) to dmy or mdy")
         day_first = order == "dmy"
     try:

@@ -11,7 +11,7 @@ from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import unit_in
 from titerwatch.drivers.formats.document import Document, check_axis, check_count, distinct
 from titerwatch.drivers.formats.numbers import NUMBER
-from titerwatch.drivers.formats.table import Table
+from titerwatch.drivers.formats.table import HEAD_ROWS, Table
 from titerwatch.drivers.formats.times import read_time
 
 NAME = "wide tables"
@@ -19,7 +19,7 @@ MIN_CHANNELS = 3
 SAMPLE_COLUMNS = ("sampleid", "sample", "samplename", "name", "id")
 TIME_COLUMNS = ("acquired", "timestamp", "datetime")
 SUMMARY_ROWS = ("total", "sum", "average", "mean")
-_WITH_UNIT = re.compile(rf"({NUMBER.pattern})\s*(nm|cm-1|1/cm)", re.I)
+_DRESSED = re.compile(rf"X?({NUMBER.pattern})\s*(nm|cm-1|1/cm|)", re.I)  # `400 nm`, or R's `X400`
 
 
 def recognises(document: Document) -> bool:
@@ -39,10 +39,12 @@ def read(document: Document) -> list[Spectrum]:
     names = {column: name for column in others if (name := " ".join(table.column([header], column)[0].split()))}
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise UnreadableError(f"has two columns named {repeated[0]!r}")
-    rows = _data_rows(table, header, width=1 + max(int(channels[-1]), *names))
+    rows = _data_rows(table, header, width=1 + max([int(channels[-1]), *names]))
     values = table.numbers(rows, channels)
     columns = {name: table.column(rows, column) for column, name in names.items()}
-    ids, times = (_find(columns, known) or [""] * len(rows) for known in (SAMPLE_COLUMNS, TIME_COLUMNS))
+    blank = [""] * len(rows)
+    ids = _find(columns, SAMPLE_COLUMNS) or (table.column(rows, 0) if 0 in others and 0 not in names else blank)
+    times = _find(columns, TIME_COLUMNS) or _dates_and_times(columns) or blank
     samples = [name or f"{document.stem}:{number}" for number, name in enumerate(ids, start=1)]
     spectra = []
     for number, (sample, position) in enumerate(zip(samples, distinct(samples), strict=True)):
@@ -61,12 +63,16 @@ def column_key(name: str) -> str:
 
 def _header_row(table: Table) -> int | None:
     """The first row of numbers is the header if it also has a name, unless the row above reads `400 nm, 401 nm`."""
-    first = table.first_row_with(MIN_CHANNELS)
+    most = int(table.numeric[:HEAD_ROWS].max(initial=0))
+    first = table.first_row_with(max(MIN_CHANNELS, most // 2 + 1))  # a title can hold a few numbers too
     if first is None:
         return None
-    if first and sum(bool(_WITH_UNIT.fullmatch(cell)) for cell in table.row(first - 1, 200)) >= MIN_CHANNELS:
+    above = table.row(first - 1, 200) if first else []
+    if sum(bool(_DRESSED.fullmatch(cell)) and not NUMBER.fullmatch(cell) for cell in above) >= MIN_CHANNELS:
         return first - 1
-    return first if table.filled[first] > table.numeric[first] else None
+    below = min(first + 1, len(table) - 1)
+    has_index = not table.row(first, 1)[0] and table.filled[below] > table.filled[first]  # as pandas and R write
+    return first if has_index or table.filled[first] > table.numeric[first] else None
 
 
 def _axis(table: Table, header: int) -> tuple[Integers, Floats, str | None]:
@@ -74,7 +80,7 @@ def _axis(table: Table, header: int) -> tuple[Integers, Floats, str | None]:
     if table.numeric[header] >= MIN_CHANNELS:
         channels = np.flatnonzero(table.is_numeric(header))
         return channels, table.numbers([header], channels)[0], None
-    found = {column: match for column, cell in enumerate(table.row(header)) if (match := _WITH_UNIT.fullmatch(cell))}
+    found = {column: match for column, cell in enumerate(table.row(header)) if (match := _DRESSED.fullmatch(cell))}
     axis = table.notation.numbers([match[1] for match in found.values()])
     return np.array(list(found)), axis, unit_in(found[min(found)][2])
 
@@ -85,7 +91,11 @@ def _data_rows(table: Table, header: int, width: int) -> Integers:
     check_count(len(table) - header - 1)
     for row in range(header + 1, len(table)):
         start = table.row(row, 8)
-        is_remark = table.numeric[row] <= 1 and table.filled[row] <= 2 and re.search(r"^#|[ :]", start[0])
+        is_remark = (
+            table.numeric[row] <= 1
+            and table.filled[row] <= 2
+            and re.search("^#|:" + "| " * int(table.filled[row] == 1), start[0])
+        )
         if (
             is_remark
             or column_key(start[0]) in SUMMARY_ROWS
@@ -103,3 +113,11 @@ def _data_rows(table: Table, header: int, width: int) -> Integers:
 def _find(columns: dict[str, list[str]], names: tuple[str, ...]) -> list[str] | None:
     by_key = {column_key(name): cells for name, cells in columns.items()}
     return next((by_key[name] for name in names if name in by_key), None)
+
+
+def _dates_and_times(columns: dict[str, list[str]]) -> list[str] | None:
+    """A column `time` can also be hours into a run, which is no clock time."""
+    times = _find(columns, ("time",))
+    if not times or ":" not in times[0]:
+        return None
+    return [f"{date} {time}" for date, time in zip(_find(columns, ("date",)) or [""] * len(times), times, strict=True)]

@@ -1,13 +1,11 @@
 """A simulated vaccine line. The axes and top titer are those of Boodaghidizaji et al. (2022); the rest is invented."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 
 from titerwatch.core.arrays import Floats
-from titerwatch.core.errors import TiterwatchError
 
 RAMAN_AXIS = np.linspace(101, 3200, 3194).round(3)
 ABSORBANCE_AXIS = np.arange(220.0, 1001.0)
@@ -67,29 +65,15 @@ def mars_scan(wells: Mapping[str, Floats], time: datetime) -> bytes:
     return "\r\n".join([*lines, ""]).encode()
 
 
-def write_examples(folder: Path, seed: int = 0) -> list[Path]:
-    """Write a training table for each instrument (25 dilutions, five replicates) and a file of each kind to predict."""
-    rng = np.random.default_rng(seed)
-    titers = [(step, TOP_TITER * step / 25) for step in range(1, 26) for _ in range(5)]
-    files = {}
-    for name, axis, measure in (
-        ("raman", RAMAN_AXIS, raman_spectrum),
-        ("absorbance", ABSORBANCE_AXIS, absorbance_spectrum),
-    ):
-        rows = [_row(["sample_id", "dilution", "titer (PFU/mL)"], axis)]
-        rows += [
-            _row([f"s{n:03}", f"d{step}", f"{titer:g}"], measure(titer, rng)) for n, (step, titer) in enumerate(titers)
-        ]
-        files[folder / f"simulated-{name}.csv"] = "\n".join([*rows, ""]).encode()
-    files[folder / "simulated-probe.txt"] = wire_text(raman_spectrum(5e5, rng))
-    wells = {f"A{column:02}": absorbance_spectrum(5e5, rng) for column in (1, 2, 3)}
-    files[folder / "simulated-plate.csv"] = mars_scan(wells, datetime.now().astimezone())
-    if existing := [path for path in files if path.exists()]:
-        raise TiterwatchError(f"{existing[0]} already exists; choose another folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    for path, content in files.items():
-        path.write_bytes(content)
-    return list(files)
+def dilution_table(
+    axis: Floats, measure: Callable[[float, np.random.Generator], Floats], rng: np.random.Generator
+) -> bytes:
+    """A training table: 25 dilutions, five replicates of each."""
+    rows = [_row(["sample_id", "dilution", "titer (PFU/mL)"], axis)]
+    for number, step in enumerate(np.arange(1, 26).repeat(5).tolist()):
+        titer = TOP_TITER * step / 25
+        rows.append(_row([f"s{number:03}", f"d{step}", f"{titer:g}"], measure(titer, rng)))
+    return "\n".join([*rows, ""]).encode()
 
 
 def _row(labels: list[str], numbers: Floats) -> str:

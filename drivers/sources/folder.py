@@ -3,6 +3,7 @@
 import math
 import os
 import queue
+import re
 import stat
 import time
 from collections.abc import Iterator, Mapping
@@ -25,14 +26,23 @@ SCAN_SHARE = 0.02  # of one core, at most
 HELD_OPEN_SECONDS = 60.0  # some programs never close their file
 MAX_RETRY_SECONDS = 60.0
 RELEASE_SECONDS = 0.05
-Patterns = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def _as_patterns(value: object) -> object:
+    patterns = [value] if isinstance(value, str) else value
+    return [re.sub(r"^\.", "*.", str(one).lower()) for one in patterns] if isinstance(patterns, list) else value
+
+
+Patterns = Annotated[list[str], BeforeValidator(_as_patterns)]
 
 
 class FolderSettings(ReadSettings):
     driver: Literal["folder"]
     path: ConfigPath
     pattern: Patterns = Field(default=["*"], min_length=1)
+    exclude: Patterns = Field(default=[])
     quiet_seconds: float = Field(default=2.0, gt=0)
+    set_seconds: float = Field(default=30.0, gt=0)
     scan_seconds: float = Field(default=1.0, gt=0)
 
     def open(self) -> Source:
@@ -60,8 +70,8 @@ class Folder:
         self._created: dict[str, bool] = {}  # new files that are not closed yet; True once written to
         self._feed: ChangeFeed | None = None
         self._watched: tuple[int, int] | None = None
-        self._hold_until = math.inf  # new files queue behind the backlog, so that charts see them in order
-        self._next_release = math.inf
+        self._is_holding = True  # new files queue behind the backlog, so that charts see them in order
+        self._hold_until = self._next_release = math.inf
 
     def done(self, arrival: Arrival, final: bool) -> None:
         self._inbox.put((arrival, final))
@@ -99,12 +109,15 @@ class Folder:
             except OSError:
                 self._watch(None)
             entries, spent, backlog = walk(self._root, errors.append), time.thread_time(), math.isinf(self._hold_until)
+            started, seen = time.monotonic(), list[_Pending]()
             while batch := list(islice(entries, SCAN_SLICE)):
-                for entry in batch:
-                    self._look(entry.path, ask_for_proof=not backlog)
+                seen += filter(None, (self._look(entry.path) for entry in batch))
                 yield 0.0
+            for pending in sorted((one for one in seen if one.since >= started), key=_age):
+                self._ask_for_proof(pending)
             if backlog:
                 self._hold_until = time.monotonic() + (self._settings.quiet_seconds if self._pending else 0)
+                self._next_release = 0.0
             faults = [e for e in errors if e.filename == self._root or not isinstance(e, FileNotFoundError)]
             self._intake.report(f"cannot list {faults[0].filename}: {faults[0].strerror}" if faults else None)
             yield max(self._settings.scan_seconds, (time.thread_time() - spent) / SCAN_SHARE)
@@ -129,20 +142,22 @@ class Folder:
             self._created.pop(name, None)
         if change.kind == "renamed":
             self._taken.pop(name, None)
-        pending = self._look(change.path, ask_for_proof=False)
+        pending = self._look(change.path)
         if pending and change.kind == "closed":
             self._ask_for_proof(pending)
-        elif pending and change.kind == "renamed" and self._may_go_early(pending):
-            self._offer(pending)
+        elif pending and change.kind == "renamed" and not math.isinf(pending.due):
+            pending.arrival = msgspec.structs.replace(pending.arrival, evidence="renamed")
+            if self._is_holding:
+                self._schedule(pending, 0)
+            else:
+                self._offer(pending)
 
     def _name(self, path: str) -> str | None:
         """The file's name in the journal, or None if the patterns leave it out."""
         name = os.fsencode(path.removeprefix(self._root)).decode(errors="backslashreplace").replace(os.sep, "/")
-        spellings = name.lower(), name.lower().rpartition("/")[2]
-        patterns = self._settings.pattern
-        return name if any(fnmatchcase(one, pattern.lower()) for pattern in patterns for one in spellings) else None
+        return name if _matches(name, self._settings.pattern) and not _matches(name, self._settings.exclude) else None
 
-    def _look(self, path: str, ask_for_proof: bool) -> _Pending | None:
+    def _look(self, path: str) -> _Pending | None:
         """Note the file's present state. Any change starts its quiet period again."""
         if (name := self._name(path)) is None:
             return None
@@ -156,11 +171,9 @@ class Folder:
             return None
         pending = self._pending.get(name)
         if pending is None or pending.arrival.stamp != stamp_of(status):
-            arrival = Arrival(name, stamp_of(status), os.fsencode(path), status.st_size, status.st_mtime_ns, True)
+            arrival = Arrival(name, stamp_of(status), os.fsencode(path), status.st_size, status.st_mtime_ns, "quiet")
             pending = self._pending[name] = _Pending(arrival, time.monotonic())
             self._schedule(pending, self._settings.quiet_seconds)
-            if ask_for_proof:
-                self._ask_for_proof(pending)
         return pending
 
     def _schedule(self, pending: _Pending, seconds: float) -> None:
@@ -168,10 +181,10 @@ class Folder:
         self._next_release = min(self._next_release, pending.due)
 
     def _release(self) -> None:
-        now = time.monotonic()
+        now, self._is_holding = time.monotonic(), False
         due = [pending for pending in self._pending.values() if pending.due <= now]
-        for pending in sorted(due, key=lambda one: (one.arrival.modified_ns, natural_key(one.arrival.name))):
-            if self._look(os.fsdecode(pending.arrival.path), ask_for_proof=False) is not pending:
+        for pending in sorted(due, key=_age):
+            if self._look(os.fsdecode(pending.arrival.path)) is not pending:
                 continue
             if self._created.get(pending.arrival.name) and now < pending.since + HELD_OPEN_SECONDS:
                 self._schedule(pending, self._settings.quiet_seconds)
@@ -184,11 +197,8 @@ class Folder:
         self._intake.offer(pending.arrival)
 
     def _ask_for_proof(self, pending: _Pending) -> None:
-        if self._may_go_early(pending):
-            self._intake.offer(msgspec.structs.replace(pending.arrival, settled=False))
-
-    def _may_go_early(self, pending: _Pending) -> bool:
-        return time.monotonic() >= self._hold_until and not math.isinf(pending.due)
+        if not self._is_holding and not math.isinf(pending.due):
+            self._intake.offer(msgspec.structs.replace(pending.arrival, evidence="none"))
 
     def _on_done(self, arrival: Arrival, final: bool) -> None:
         pending = self._pending.get(arrival.name)
@@ -197,6 +207,15 @@ class Folder:
         if final:
             self._taken[arrival.name] = arrival.stamp
             del self._pending[arrival.name]
-        elif arrival.settled:
+        elif arrival.evidence != "none":
             self._schedule(pending, min(self._settings.quiet_seconds * 2 ** min(pending.tries, 20), MAX_RETRY_SECONDS))
             pending.tries += 1
+
+
+def _age(pending: _Pending) -> tuple[int, list[str | int]]:
+    return pending.arrival.modified_ns, natural_key(pending.arrival.name)
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    spellings = name.lower(), name.lower().rpartition("/")[2]
+    return any(fnmatchcase(spelling, pattern) for pattern in patterns for spelling in spellings)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Literal, Protocol
 
 import msgspec
 
@@ -15,7 +15,12 @@ class Arrival(msgspec.Struct, frozen=True):
     path: bytes
     size: int
     modified_ns: int
-    settled: bool  # if not, it is taken only when its format proves that it is finished
+    evidence: Literal["renamed", "quiet", "none"]  # that it is finished; with none, its format must prove that
+    frames: tuple["Arrival", ...] = ()  # the files of a set, which this arrival stands for
+
+    @property
+    def files(self) -> tuple["Arrival", ...]:
+        return self.frames or (self,)
 
 
 def stamp_of(status: os.stat_result) -> str:
@@ -39,6 +44,6 @@ class Source(Protocol):
         """Offer arrivals, oldest first, until stopped. `taken` has the stamp of each name that is already stored."""
 
     def done(self, arrival: Arrival, final: bool) -> None:
-        """Called once for each offer, after its outcome is stored. One that is not final is to be offered again."""
+        """Called when an offer's outcome is stored. One that is not final is to be offered again."""
 
     def stop(self) -> None: ...

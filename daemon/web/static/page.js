@@ -1,26 +1,13 @@
-// Polls the daemon and draws the page. Text from files and configs is only ever set as text.
+// Polls the daemon and draws the page.
 
+import { byId, element, fillTable, setTexts } from "./dom.js";
+import { showFields } from "./field.js";
 import { clock, duration, number } from "./format.js";
 import { Trend } from "./trend.js";
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 5000;
 const cards = new Map();
-const byId = (id) => document.getElementById(id);
-
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
-
-// Each row is its class, then its cells.
-function fillTable(id, headings, rows, whenEmpty) {
-  const row = (tag, className, cells) => element("tr", className, ...cells.map((cell) => element(tag, "", cell)));
-  const body = rows.map(([className, ...cells]) => row("td", className, cells));
-  const table = element("tbody", "", ...(rows.length ? [row("th", "", headings), ...body] : [row("td", "", [whenEmpty])]));
-  if (!byId(id).firstChild?.isEqualNode(table)) byId(id).replaceChildren(table); // keeps a selection alive
-}
 
 function showAlarms(alarms) {
   const banner = (alarm) =>
@@ -39,7 +26,7 @@ function cardFor(chart) {
   return cards.get(key);
 }
 
-function showChart(chart, events) {
+function showChart(chart) {
   const { card, trend } = cardFor(chart);
   const { latest } = chart;
   const usable = latest && latest.quality !== "bad";
@@ -53,11 +40,10 @@ function showChart(chart, events) {
     ".reasons": latest?.reasons.join("; ") ?? "",
     ".drift": chart.drift,
   };
-  for (const [selector, text] of Object.entries(texts)) card.querySelector(selector).textContent = text;
+  setTexts(card, texts);
   card.querySelector(".quality").className = `quality ${latest?.quality ?? ""}`;
   card.querySelector(".value").className = `value ${latest?.quality ?? ""}`;
-  const own = (event) => event.subject === chart.monitor && event.analyte === chart.analyte;
-  trend.show(chart, events.filter((event) => event.state === "raised" && own(event)));
+  trend.show(chart);
   return card;
 }
 
@@ -80,25 +66,26 @@ function show(live) {
   byId("title").textContent = live.title;
   document.title = live.alarms.length ? `(${live.alarms.length}) ${live.title}` : live.title;
   showAlarms(live.alarms);
-  const shown = live.charts.map((chart) => showChart(chart, live.alarm_events));
+  showFields(live.fields);
+  const shown = live.charts.map(showChart);
   for (const { card } of cards.values()) card.style.display = shown.includes(card) ? "" : "none";
   const results = live.recent.toReversed().map((result) => [
     result.quality,
     clock(result.acquired) + (result.late ? " (late)" : ""),
     result.sample,
-    result.analyte,
+    `${result.monitor}: ${result.analyte}`,
     result.quality === "bad" ? "–" : `${number(result.value)} ${result.unit}`,
     [result.quality, ...result.reasons.slice(0, 1)].join(": "),
   ]);
-  fillTable("recent", ["acquired", "sample", "analyte", "value", "quality"], results, "No results yet.");
+  fillTable(byId("recent"), ["acquired", "sample", "analyte", "value", "quality"], results, "No results yet.");
   const events = live.alarm_events.toReversed().map((event) => [
     event.state,
     clock(event.time),
     `${event.kind} ${event.state}`,
     `${event.subject}: ${event.message}`,
   ]);
-  fillTable("history", ["time", "alarm", "detail"], events, "No alarms so far.");
-  fillTable("health", ["part", "state"], healthRows(live), "");
+  fillTable(byId("history"), ["time", "alarm", "detail"], events, "No alarms so far.");
+  fillTable(byId("health"), ["part", "state"], healthRows(live), "");
 }
 
 let lastContact = null;

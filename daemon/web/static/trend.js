@@ -11,17 +11,17 @@ export class Trend {
     new ResizeObserver(() => this.plot?.setSize({ width: element.clientWidth, height: HEIGHT })).observe(element);
   }
 
-  show(chart, events) {
+  show(chart) {
     const times = chart.trend.map(([time]) => time / 1e6);
     // The rows of a table or the wells of a plate share one time, and would all fall on one vertical line.
-    const byTime = new Set(times).size > Math.min(3, times.length - 1);
+    const byTime = new Set(times).size > Math.max(1, Math.min(3, times.length - 1));
     if (byTime !== this.byTime) {
       this.plot?.destroy();
       this.plot = new uPlot(this.options(byTime), [], this.element);
       this.byTime = byTime;
     }
     this.chart = chart;
-    this.raised = byTime ? events.map((event) => Date.parse(event.time) / 1e3) : [];
+    this.raised = byTime ? chart.raised.map((time) => time / 1e6) : [];
     const column = (index, quality) => chart.trend.map((row) => (row[4] === quality ? row[index] : null));
     const bad = chart.trend.map((row) => (row[4] === "bad" ? 0.03 : null)); // a mark on the floor, never a value
     const x = byTime ? times : times.map((_, index) => index + 1);
@@ -39,12 +39,12 @@ export class Trend {
       padding: [10, 100, 0, 0], // room for the guides' labels
       cursor: { drag: { x: false } },
       scales: {
-        x: { time: byTime, range: (_, first, last) => (first === last ? [first - 1, last + 1] : [first, last]) },
+        x: { time: byTime, range: (_, first, last) => (byTime ? [first, last] : [0, (last ?? 0) + 1]) },
         y: { range: (_, least, most) => this.range(least, most) },
         floor: { range: [0, 1] },
       },
       axes: [
-        byTime ? { space: 90, values: dates, incrs: TIME_STEPS } : { label: "reading", labelSize: 16, size: 30 },
+        byTime ? { space: 90, values: dates, incrs: TIME_STEPS } : { label: "reading", labelSize: 16, size: 30, incrs: COUNT_STEPS },
         { size: 72, values: (_, ticks) => ticks.map(number) },
       ],
       series: [
@@ -97,4 +97,5 @@ export class Trend {
   }
 }
 
+const COUNT_STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500];
 const TIME_STEPS = [1, 2, 5, 10, 30, 60, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400, 604800, 2592000, 31536000];

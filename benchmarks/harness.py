@@ -1,0 +1,97 @@
+"""A real daemon with a simulated probe and camera, and a clock from each file's rename to its stored result."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib import resources
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+import yaml
+
+MODELS = {
+    source: str(resources.files("titerwatch.daemon.demo") / f"{model}.onnx")
+    for source, model in {"probe": "raman", "camera": "particles"}.items()
+}
+
+
+class Drop(NamedTuple):
+    seconds: float
+    source: str
+    file: Path
+
+
+class Daemon(NamedTuple):
+    folder: Path
+    journal: sqlite3.Connection
+    process: psutil.Process
+
+    def stage(self, contents: list[bytes], suffix: str) -> list[Path]:
+        files = [self.folder / f"{time.time_ns()}-{number}{suffix}" for number in range(len(contents))]
+        for file, content in zip(files, contents, strict=True):
+            file.write_bytes(content)
+        os.sync()  # or the journal's first commits would wait for these files
+        return files
+
+    def megabytes(self) -> float:
+        """Proportional set size, workers included."""
+        return sum(one.memory_full_info().pss for one in (self.process, *self.process.children())) / 1e6
+
+    def play(self, drops: list[Drop]) -> dict[str, np.ndarray]:
+        """Return each source's delays in seconds, until another process can read the result.
+
+        A staged file is linked under a new name and renamed into place, so a long run needs only a few files.
+        """
+        waiting, delays = {}, {drop.source: [] for drop in drops}
+        [(seen,)] = self.journal.execute("SELECT coalesce(max(id), 0) FROM measurements")
+        started, queue = time.perf_counter(), sorted(drops, reverse=True)
+        while queue or waiting:
+            while queue and time.perf_counter() >= started + queue[-1].seconds:
+                _, source, file = queue.pop()
+                name = f"{seen}-{len(queue)}{file.suffix}"
+                (self.folder / name).hardlink_to(file)
+                os.utime(file)
+                waiting[name] = time.perf_counter()
+                (self.folder / name).rename(self.folder / source / name)
+            new = self.journal.execute("SELECT id, source, file FROM measurements WHERE id > ?", [seen]).fetchall()
+            for number, source, name in new:
+                delays[source].append(time.perf_counter() - waiting.pop(name))
+                (self.folder / source / name).unlink()
+                seen = number
+            time.sleep(0.0005)
+        return {source: np.array(values) for source, values in delays.items()}
+
+
+@contextmanager
+def running_daemon(*sources: str) -> Iterator[Daemon]:
+    with tempfile.TemporaryDirectory(dir=".") as name:  # a real disk, where /tmp may be memory
+        folder = Path(name).absolute()
+        config = {
+            "state": "state",
+            "sources": {source: {"driver": "folder", "path": source} for source in sources},
+            "monitors": {source: {"sources": [source], "model": MODELS[source]} for source in sources},
+            "web": {"port": 0},
+        }
+        for source in sources:
+            (folder / source).mkdir()
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
+        command = [Path(sys.executable).with_name("titerwatch"), "run", folder / "config.yaml"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                if "ready" not in (line := process.stderr.readline()):
+                    raise SystemExit(line)
+                with closing(sqlite3.connect(folder / "state" / "journal.sqlite")) as journal:
+                    yield Daemon(folder, journal, psutil.Process(process.pid))
+            finally:
+                process.terminate()
+
+
+def spread(delays: np.ndarray) -> str:
+    return "median {:.1f} ms, 99% {:.1f} ms, worst {:.1f} ms".format(*np.percentile(delays, [50, 99, 100]) * 1e3)

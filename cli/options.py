@@ -1,0 +1,45 @@
+"""Options that say how to read files, which several commands share."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from titerwatch.core.errors import TiterwatchError
+
+if TYPE_CHECKING:
+    from titerwatch.drivers.settings import ReadSettings
+
+TimeZone = Annotated[str | None, Option(help="Zone of times that state none, such as Europe/Berlin.")]
+DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 4/12/2023.")]
+Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, where 1,234 is ambiguous.")]
+Specimen = Annotated[str | None, Option(help="Images: a regular expression that finds the specimen in a name.")]
+PixelNm = Annotated[float | None, Option(help="Images: a pixel's side on the slide.")]
+WavelengthNm = Annotated[float | None, Option(help="Images: the light's mean wavelength.")]
+Attenuation = Annotated[float | None, Option(help="Frames: the phase ring's amplitude attenuation, such as 3.4.")]
+DarkLevel = Annotated[float | None, Option(help="Frames: the camera's counts with no light.")]
+FrameOrder = Annotated[str | None, Option(help="Frames: each one's shift in quarter waves, such as 1,2,3,0.")]
+_TRAINING_LIBRARIES = "jinja2", "matplotlib", "onnx", "onnxscript", "scipy", "skl2onnx", "sklearn", "torch"
+
+
+def read_settings(options: dict[str, Any]) -> "ReadSettings":
+    """Pick the reading options from a command's arguments."""
+    from pydantic import ValidationError
+
+    from titerwatch.drivers.settings import OpticsSettings, ReadSettings
+
+    general, optics = (
+        {key: options[key] for key in kind.model_fields if key in options} for kind in (ReadSettings, OpticsSettings)
+    )
+    try:
+        return ReadSettings.model_validate(general | {"optics": optics})
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        key = next(str(part) for part in mistake["loc"] if part != "optics")
+        fix = mistake["msg"].removeprefix("Value error, ")
+        raise TiterwatchError(f"--{key.replace('_', '-')} {options[key]}: {fix}") from error
+
+
+def require_training_extra() -> None:
+    if not all(map(find_spec, _TRAINING_LIBRARIES)):
+        raise TiterwatchError('this needs the extra `train`: in the project\'s folder, run pip install ".[train]"')

@@ -1,0 +1,16 @@
+"""The kinds of thing that an instrument measures."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from titerwatch.core.slim.field import Field
+from titerwatch.core.spectrum import Spectrum
+
+Measurement = Spectrum | Field
+Kind = TypeVar("Kind", Spectrum, Field)
+
+
+def wrong_kind(measurements: Sequence[Measurement]) -> str:
+    if isinstance(measurements[0], Field):
+        return "holds images, where spectra are needed"
+    return "holds spectra, where images are needed"

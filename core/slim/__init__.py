@@ -1,0 +1,1 @@
+"""SLIM phase imaging: from camera frames to counted and identified particles."""

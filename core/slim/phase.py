@@ -1,0 +1,135 @@
+"""Phase from four frames a quarter wave apart (Wang et al. 2011).
+
+Frame k is |U0 i^k / attenuation + U1|², with U0 the unscattered field and U1 the scattered one. With B the
+intensity of an empty place, (I0 - I2) + i (I1 - I3) = 4 B attenuation U1 / U0, and the phase is the angle of U0 + U1.
+B is smooth, so it is estimated once a tile: pixel by pixel, its equation has a double root on strong objects.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from titerwatch.core.arrays import Floats, Picture, Pixels
+from titerwatch.core.kernels.jit import kernel, lean
+from titerwatch.core.slim.field import Field, Optics
+
+TILE = 128
+SAMPLES = 6  # along each side of a tile
+LEAST_SAMPLES = 48  # along each side of a field
+MOST_ABSORBED = 0.02  # of the amplitude, by empty glass; a flickering lamp stays below this
+BACKGROUND, AMPLITUDE, PHASE, REMAINDER, NOISE = range(5)
+# An odd polynomial for the arctangent on [0, 1], good to 2e-6 rad (Hastings 1955).
+_ATAN = tuple(np.float32(c) for c in (0.99997726, -0.33262347, 0.19354346, -0.11643287, 0.05265332, -0.01172120))
+_HALF_PI, _PI, _TINY = np.float32(math.pi / 2), np.float32(math.pi), np.float32(1e-30)
+
+
+class Reconstruction(NamedTuple):
+    phase: Picture
+    light: float  # counts above the dark level in an empty place
+    clipped: float  # share of the pixels at the camera's full scale
+    contradicts_order: bool
+
+
+def reconstruct(field: Field, optics: Optics) -> Reconstruction:
+    assert optics.attenuation is not None
+    i0, i1, i2, i3 = (_read_only(field.planes[optics.frame_order.index(shift)]) for shift in range(4))
+    down, across = (-(-side // TILE) for side in i0.shape)
+    per_tile = max(SAMPLES, -(-LEAST_SAMPLES // min(down, across)))
+    samples = _sample(i0, i1, i2, i3, float(optics.attenuation), float(optics.dark_level), down, across, per_tile)
+    background = _middle(samples[BACKGROUND])
+    phase = np.empty(i0.shape, np.float32)
+    top = _phase(i0, i1, i2, i3, (4 * optics.attenuation * background).astype(np.float32), phase)
+    # An empty slide delays light and absorbs none. In a wrong order, its texture shows in the other combinations.
+    levels = _middle(samples[AMPLITUDE:])
+    amplitude, shift, remainder, noise = _middle(np.abs(samples[AMPLITUDE:] - levels[..., None]).reshape(4, -1))
+    is_misplaced = max(amplitude, remainder) > max(1.3 * noise, 0.3 * shift, 1e-4)
+    contradicts_order = is_misplaced or abs(np.median(levels[0])) > MOST_ABSORBED
+    return Reconstruction(phase, float(np.median(background)), _clipped((i0, i1, i2, i3), top), bool(contradicts_order))
+
+
+def _middle(values: Floats) -> Floats:
+    """The median along the last axis; of an even count, the upper one."""
+    return np.partition(values, values.shape[-1] // 2)[..., values.shape[-1] // 2]
+
+
+def _read_only(frame: Pixels) -> Pixels:
+    """Files give read-only frames; making all so spares a second compiled variant."""
+    view = np.require(frame, requirements=["C", "A"]).view()
+    view.flags.writeable = False
+    return view
+
+
+def _clipped(frames: tuple[Pixels, ...], top: float) -> float:
+    """A camera of any bit depth clips at one less than a power of two, which it may shift up into 16 bits."""
+    if top < 255 or not math.isfinite(top) or top % 1:
+        return 0.0
+    bits = f"{int(top):b}"
+    if not (set(bits) == {"1"} or (len(bits) == 16 and set(bits.rstrip("0")) == {"1"} and bits.count("1") >= 10)):
+        return 0.0
+    return float(max(np.count_nonzero(frame == top) for frame in frames) / frames[0].size)
+
+
+@kernel
+def _sample(
+    i0: Pixels, i1: Pixels, i2: Pixels, i3: Pixels, attenuation: float, dark: float, down: int, across: int, side: int
+) -> Floats:
+    """Solve a grid of pixels in each tile. All but BACKGROUND are relative to the unscattered field."""
+    rows, columns = i0.shape
+    samples = np.zeros((5, down, across, side * side))
+    for row in range(down * side):
+        y = (2 * row + 1) * rows // (2 * down * side)
+        for column in range(across * side):
+            x = min((2 * column + 1) * columns // (2 * across * side), columns - 2)
+            a, b, c, d = 1.0 * i0[y, x], 1.0 * i1[y, x], 1.0 * i2[y, x], 1.0 * i3[y, x]
+            real, imaginary, mean = a - c, b - d, (a + b + c + d) / 4 - dark
+            if not mean > 0:
+                continue
+            root = math.sqrt(max(mean**2 - (real**2 + imaginary**2) / 4, 0.0))
+            # The two roots are the unscattered and the scattered intensity; a clear object tells which is which.
+            light, other = (mean + root) / 2, max((mean - root) / 2, 1e-9 * mean)
+            if abs(_gain(real, imaginary, 4 * attenuation * other)) < abs(
+                _gain(real, imaginary, 4 * attenuation * light)
+            ):
+                light = other
+            unit = 4 * attenuation * light
+            remainder = a - b + c - d  # zero but for noise
+            beside = 1.0 * i0[y, x + 1] - i1[y, x + 1] + i2[y, x + 1] - i3[y, x + 1]
+            sample = samples[:, row // side, column // side, row % side * side + column % side]
+            sample[BACKGROUND], sample[AMPLITUDE], sample[PHASE] = light, _gain(real, imaginary, unit), imaginary / unit
+            sample[REMAINDER], sample[NOISE] = remainder / math.sqrt(2) / unit, (remainder - beside) / 2 / unit
+    return samples
+
+
+@lean
+def _gain(real: float, imaginary: float, unit: float) -> float:
+    return math.sqrt((unit + real) ** 2 + imaginary**2) / unit - 1
+
+
+@lean
+def _phase(i0: Pixels, i1: Pixels, i2: Pixels, i3: Pixels, units: Picture, phase: Picture) -> float:
+    """Fill `phase`, and return the highest count."""
+    rows, columns = phase.shape
+    down, across = units.shape
+    top = i0[0, 0]
+    for y in range(rows):
+        for tile in range(across):
+            unit, start = units[y * down // rows, tile], tile * columns // across
+            for step in range((tile + 1) * columns // across - start):
+                x = np.uint64(start + step)
+                a, b, c, d = i0[y, x], i1[y, x], i2[y, x], i3[y, x]
+                top = max(top, a, b, c, d)
+                phase[y, x] = _angle(np.float32(b) - np.float32(d), unit + np.float32(a) - np.float32(c))
+    return float(top)
+
+
+@lean
+def _angle(y: np.float32, x: np.float32) -> np.float32:
+    """atan2 without branches or library calls, so that the loop around it is vectorised."""
+    is_steep = abs(y) > abs(x)
+    ratio = (abs(x) if is_steep else abs(y)) / ((abs(y) if is_steep else abs(x)) + _TINY)
+    s = ratio * ratio
+    angle = ratio * (_ATAN[0] + s * (_ATAN[1] + s * (_ATAN[2] + s * (_ATAN[3] + s * (_ATAN[4] + s * _ATAN[5])))))
+    angle = _HALF_PI - angle if is_steep else angle
+    angle = _PI - angle if x < 0 else angle
+    return -angle if y < 0 else angle

@@ -1,0 +1,90 @@
+"""Can a field's counts be trusted?"""
+
+import numpy as np
+
+from titerwatch.core.arrays import Floats, Picture
+from titerwatch.core.result import Doubt
+from titerwatch.core.slim.detection import Found
+from titerwatch.core.slim.field import Field, Optics
+from titerwatch.core.slim.manifest import Detection, Familiar
+from titerwatch.core.slim.phase import reconstruct
+
+LEAST_LIGHT = 20.0  # counts
+MOST_CLIPPED = 2e-5  # of a frame; a few hot pixels are no fault
+SCALE_TOLERANCE = 0.03
+CROWDED, OVERRUN = 0.06, 0.2  # shares of the field that objects cover
+BLUR_UNCERTAIN, BLUR_BAD = 0.3, 1.0  # of the training fields' blur, beyond the softest of them
+ROUGH_UNCERTAIN, ROUGH_BAD = 1.5, 3.0
+STRANGE_SHARE, FEWEST_STRANGE = 0.15, 3
+
+
+def phase_of(field: Field, optics: Optics) -> tuple[Picture | None, list[Doubt]]:
+    """Return the phase image if there can be one, and what is wrong with the frames."""
+    if len(field.planes) == 1:
+        return np.require(field.planes[0], np.float32, ["C", "A", "W"]), []
+    if optics.attenuation is None:
+        return None, [Doubt("bad", "camera frames need the phase ring's `attenuation` (--attenuation)")]
+    phase, light, clipped, contradicts_order = reconstruct(field, optics)
+    if not light >= LEAST_LIGHT:
+        return None, [Doubt("bad", f"no light: the background is {light:.0f} counts above the dark level")]
+    doubts = [Doubt("bad", f"saturated: {clipped:.3%} of a frame is at full scale")] if clipped > MOST_CLIPPED else []
+    if contradicts_order:
+        order = ",".join(map(str, optics.frame_order))
+        doubts.append(Doubt("bad", f"the background contradicts the frame order {order}, or the frames do not match"))
+    return phase, doubts
+
+
+def scale_doubts(optics: Optics, trained: Optics) -> list[Doubt]:
+    pairs = {
+        "pixel size": (optics.pixel_nm, trained.pixel_nm),
+        "wavelength": (optics.wavelength_nm, trained.wavelength_nm),
+    }
+    return [
+        Doubt("bad", f"the {name} is {given:g} nm, but the model's is {expected:g} nm")
+        for name, (given, expected) in pairs.items()
+        if abs(given / expected - 1) > SCALE_TOLERANCE
+    ]
+
+
+def coverage(found: Found) -> float:
+    return float(np.count_nonzero(found.labels) / found.labels.size)
+
+
+def crowding_doubts(found: Found, familiar: Familiar) -> list[Doubt]:
+    if (covered := coverage(found)) <= max(CROWDED, 1.25 * familiar.coverage):
+        return []
+    reason = f"overcrowded: objects cover {covered:.0%} of the field, so those that touch count as one; dilute it"
+    return [Doubt("bad" if covered > OVERRUN else "uncertain", reason)]
+
+
+def image_doubts(found: Found, detection: Detection, familiar: Familiar) -> list[Doubt]:
+    doubts, count, relief = [], len(found.objects.x), found.slide.relief
+    dips, bumps = (
+        int(np.count_nonzero(side)) for side in (relief < -2 * detection.threshold, relief > 2 * detection.threshold)
+    )
+    if dips > max(2 * bumps, 2):
+        doubts.append(Doubt("bad", "objects are dips, so the phase's sign is reversed; check the frame order"))
+    if found.spot is not None:
+        blur = (found.spot - detection.spots[1]) / detection.spot - 1 / count  # among few objects, none may be small
+        if blur > BLUR_UNCERTAIN:
+            wider = (found.spot / detection.spot) ** 0.5
+            reason = f"out of focus: the smallest spots are {wider:.2g} times as wide as in training"
+            doubts.append(Doubt("bad" if blur > BLUR_BAD else "uncertain", reason))
+    (smoothest, roughest), roughness = familiar.roughness, found.slide.roughness
+    if roughness > ROUGH_UNCERTAIN * roughest:
+        reason = f"unlike the training fields: the background is {roughness / roughest:.2g} times as rough"
+        doubts.append(Doubt("bad" if roughness > ROUGH_BAD * roughest else "uncertain", reason))
+    elif roughness * ROUGH_UNCERTAIN < smoothest:
+        # Far out of focus the particles vanish, and only the glass's lost texture tells that from an empty slide.
+        doubts.append(Doubt("uncertain", "out of focus, or no slide: the background has lost its texture"))
+    strange = int(np.count_nonzero(distances(found.objects.traits(), familiar) > familiar.distance))
+    if strange >= max(FEWEST_STRANGE, STRANGE_SHARE * count):
+        reason = f"unlike the training fields: {strange} of {count} objects are of an unfamiliar size or shape"
+        doubts.append(Doubt("uncertain", reason))
+    return doubts
+
+
+def distances(traits: Floats, familiar: Familiar) -> Floats:
+    """Each object's Mahalanobis distance to the nearest class."""
+    standard = (traits - np.array(familiar.centres)[:, None]) @ np.array(familiar.whiteners)
+    return np.asarray(np.linalg.norm(standard, axis=2).min(axis=0))

@@ -1,0 +1,93 @@
+"""Find the objects in a phase image. The search runs on bins of 4 x 4 pixels, about the optics' resolution."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from titerwatch.core.arrays import Labels, Mask, Picture, Pixels
+from titerwatch.core.kernels.jit import kernel
+
+BIN = 4
+TILE = 16  # bins along the side of a patch whose median is the local background
+MAD_TO_SIGMA = 1.4826
+THRESHOLD_SIGMAS = 4.5  # of the glass's roughness: about one false object in a 2048-pixel field
+cv2.setNumThreads(1)  # its pool would fight the workers for the cores, and gains nothing at this size
+
+
+class Slide(NamedTuple):
+    """A phase image and its smooth background."""
+
+    phase: Picture
+    background: Picture  # binned
+    relief: Picture  # binned phase less the background
+    roughness: float  # robust spread of the relief: the glass's texture and the noise
+
+    def flattened(self) -> Picture:
+        rows, columns = self.phase.shape
+        size = BIN * self.background.shape[1], BIN * self.background.shape[0]
+        return self.phase - np.asarray(cv2.resize(self.background, size), np.float32)[:rows, :columns]
+
+
+def survey(phase: Picture) -> Slide:
+    binned = _bin(phase)
+    background = _background(binned)
+    relief = binned - background
+    some = relief.ravel()[:: relief.size // 8192 | 1]
+    # The lower half only: particles are bumps, however many there are.
+    below = np.partition(some, (len(some) // 4, len(some) // 2))
+    return Slide(phase, background, relief, MAD_TO_SIGMA * float(below[len(some) // 2] - below[len(some) // 4]))
+
+
+def label(mask: Mask) -> tuple[Labels, int]:
+    """Number the connected components from 1, and count them."""
+    count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=8, ltype=cv2.CV_32S)
+    return np.asarray(labels, np.int32), count - 1
+
+
+def highest_in_bins(labels: Labels) -> Labels:
+    """From a picture of pixels to one of bins."""
+    whole = np.pad(labels, [(0, -side % BIN) for side in labels.shape])
+    return np.asarray(whole.reshape(len(whole) // BIN, BIN, -1, BIN).max(axis=1).max(axis=2))
+
+
+def highest_in_objects(picture: Pixels, labels: Labels, count: int) -> Pixels:
+    """At least zero."""
+    highest = np.zeros(count + 1, picture.dtype)
+    np.maximum.at(highest, labels.ravel(), picture.ravel())
+    return highest[1:]
+
+
+@kernel
+def _bin(phase: Picture) -> Picture:
+    """A bin that hangs over the edge repeats the last pixels."""
+    rows, columns = phase.shape
+    binned = np.empty((-(-rows // BIN), -(-columns // BIN)), np.float32)
+    line = np.empty(BIN * binned.shape[1], np.float32)
+    for row in range(len(binned)):
+        y = BIN * row
+        a, b, c, d = phase[y], phase[min(y + 1, rows - 1)], phase[min(y + 2, rows - 1)], phase[min(y + 3, rows - 1)]
+        for x in range(columns):
+            line[x] = a[x] + b[x] + c[x] + d[x]
+        line[columns:] = line[columns - 1]
+        for x in range(binned.shape[1]):
+            binned[row, x] = (line[4 * x] + line[4 * x + 1] + line[4 * x + 2] + line[4 * x + 3]) / np.float32(BIN**2)
+    return binned
+
+
+def _background(binned: Picture) -> Picture:
+    """Medians of tiles, and of their neighbours in turn, so that an object as large as a tile does not lift it."""
+    down, across = (max(2, round(side / TILE)) for side in binned.shape)
+    side = TILE // 2
+    spread = cv2.resize(binned, (across * side, down * side), interpolation=cv2.INTER_NEAREST_EXACT)
+    tiles = spread.reshape(down, side, across, side).swapaxes(1, 2).reshape(down, across, -1)
+    medians = np.sort(tiles)[..., side**2 // 2 - 1 : side**2 // 2 + 1].mean(axis=2)
+    # Both the filter and the interpolation would level a slope at the field's edge, so it is set aside for them.
+    per_row, per_column = np.median(np.diff(medians, axis=0)), np.median(np.diff(medians, axis=1))
+
+    def slope(rows: int, columns: int) -> Picture:
+        y, x = (np.arange(rows) + 0.5) * down / rows, (np.arange(columns) + 0.5) * across / columns
+        return np.asarray(np.add.outer(per_row * y, per_column * x, dtype=np.float32))
+
+    level = cv2.medianBlur(np.ascontiguousarray(medians - slope(down, across), np.float32), 3)
+    return np.asarray(cv2.resize(level, binned.shape[::-1]) + slope(*binned.shape), np.float32)

@@ -1,0 +1,97 @@
+"""Each object's shape as a few dozen numbers that do not depend on how it lies or on the field's focus.
+
+The numbers are polar shapelets (Massey and Refregier 2005): projections onto polynomials under a Gaussian window.
+Near the resolution limit, a slightly larger clump and a slightly softer focus look alike. So the field's own focus
+is first measured from its smallest spots, and every object is brought to the focus of the training set.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from titerwatch.core.arrays import Floats, Integers, Picture
+from titerwatch.core.slim.objects import Objects
+from titerwatch.core.slim.segmentation import BIN, Slide
+
+CROP = 32
+SCALES = [(2.2, 6), (4.5, 4)]  # each window's width in pixels, and its highest order
+SPOT_WINDOW = 2.5
+SMALLEST_SHARE = 0.05
+NOISE_PENALTY, ELONGATION_PENALTY = 25.0, 0.45  # in pixels²: a dim or long object looks narrower than the optics allow
+
+
+class Crops:
+    """The pixels around each object."""
+
+    def __init__(self, slide: Slide, objects: Objects) -> None:
+        rows, columns = slide.phase.shape
+        top = np.clip(np.round(objects.y).astype(np.intp) - CROP // 2, 0, rows - CROP)
+        left = np.clip(np.round(objects.x).astype(np.intp) - CROP // 2, 0, columns - CROP)
+        self._pixels = sliding_window_view(slide.phase, (CROP, CROP))[top, left]
+        self._pixels -= slide.background[objects.y.astype(np.intp) // BIN, objects.x.astype(np.intp) // BIN, None, None]
+        steps = np.arange(-1, CROP + 1, dtype=np.float32)
+        self._offsets = steps + np.array([top - objects.y, left - objects.x], np.float32)[:, :, None]
+        self._objects, self._roughness = objects, slide.roughness
+
+    def spot(self) -> float | None:
+        """The variance of the smallest spots, in pixels²: the blur of the optics. None if there are no spots."""
+        if not len(self._pixels):
+            return None
+        moments = self._moments(SPOT_WINDOW, 2, 0.0)
+        moments /= np.maximum(moments[:, :1, :1], 1e-9)
+        x, y = moments[:, 0, 1], moments[:, 1, 0]
+        xx, yy, xy = moments[:, 0, 2] - x * x, moments[:, 2, 0] - y * y, moments[:, 1, 1] - x * y
+        seen = np.clip((xx + yy) / 2 + np.outer([-1, 1], np.hypot((xx - yy) / 2, xy)), 0.02, 0.95)
+        across, along = SPOT_WINDOW**2 * seen / (1 - seen)  # without the window's own narrowing
+        doubt = NOISE_PENALTY * self._roughness / np.maximum(self._objects.peak, 1e-6)
+        return float(
+            np.quantile(across + doubt + np.minimum((along - across) / 10, ELONGATION_PENALTY), SMALLEST_SHARE)
+        )
+
+    def shapes(self, excess_blur: float) -> Picture:
+        """One row an object, as if the blur's variance were less by `excess_blur`."""
+        columns = []
+        for width, order in SCALES:
+            matrix, turns = _to_polar(order)
+            polar = self._moments(width, order, excess_blur).reshape(len(self._pixels), len(matrix)) @ matrix
+            flux = np.maximum(polar[:, :1].real, 1e-2)
+            polar *= np.exp(-1j * self._objects.angle[:, None] * np.arange(order + 1))[:, turns] / flux
+            # The long axis has two ends and two sides; a shape and its mirror images get the same numbers.
+            end = np.where(polar[:, turns == 3][:, :1].real < 0, -1, 1) ** turns
+            columns += [np.log(flux), (polar.real * end)[:, 1:], np.abs(polar.imag[:, turns > 0])]
+        return np.hstack(columns).astype(np.float32)
+
+    def _moments(self, width: float, order: int, excess_blur: float) -> Floats:
+        """Windowed sums of y^a x^b, of shape (objects, a, b)."""
+        steps = self._offsets / np.float32(width)
+        powers = np.empty((order + 1, *steps.shape), np.float32)
+        powers[0] = np.exp(-steps * steps / 2)
+        for power in range(order):
+            np.multiply(powers[power], steps, out=powers[power + 1])
+        # Filtering the windows is the same as filtering the pixels, and far less work.
+        side, middle, _ = refocusing_taps(excess_blur)
+        down, across = (middle * powers[..., 1:-1] + side * (powers[..., :-2] + powers[..., 2:])).transpose(1, 2, 0, 3)
+        return np.asarray(down @ self._pixels @ across.transpose(0, 2, 1), np.float64)
+
+
+def refocusing_taps(excess_blur: float) -> Picture:
+    """A filter for each direction that takes this much off a spot's variance."""
+    return np.array([-excess_blur / 2, 1 + excess_blur, -excess_blur / 2], np.float32)
+
+
+@cache
+def _to_polar(order: int) -> tuple[NDArray[np.complex128], Integers]:
+    """The matrix from moments to shapelets, and each shapelet's number of turns about the centre."""
+    y, x = (grid.ravel() for grid in np.mgrid[-3:3:15j, -3:3:15j])
+    kinds = [(turns, rings) for turns in range(order + 1) for rings in range((order - turns) // 2 + 1)]
+
+    def shapelet(turns: int, rings: int) -> NDArray[np.complex128]:
+        laguerre = [math.comb(rings + turns, rings - k) * (-1) ** k / math.factorial(k) for k in range(rings + 1)]
+        return np.asarray((x + 1j * y) ** turns * np.polynomial.polynomial.polyval(x * x + y * y, laguerre))
+
+    monomials = np.polynomial.polynomial.polyvander2d(y, x, [order, order])
+    matrix = np.linalg.lstsq(monomials, np.column_stack([shapelet(*kind) for kind in kinds]))[0]
+    return np.asarray(matrix, np.complex128), np.array([turns for turns, _ in kinds])

@@ -1,0 +1,93 @@
+"""A worker's job: from one arrival to its measurements and results."""
+
+import hashlib
+import logging
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import blake3
+
+from titerwatch.core.arrays import Floats
+from titerwatch.core.concentration import ConcentrationModel
+from titerwatch.core.errors import NotReadyError, UnreadableError
+from titerwatch.core.measurement import Measurement, wrong_kind
+from titerwatch.core.model_file import Model
+from titerwatch.core.slim.field import Field
+from titerwatch.core.slim.model import ParticleModel
+from titerwatch.core.spectrum import Spectrum
+from titerwatch.daemon.messages import Measured, Outcome, RawSpectrum
+from titerwatch.drivers import formats
+from titerwatch.drivers.formats.document import Document
+from titerwatch.drivers.settings import ReadSettings
+from titerwatch.drivers.sources.source import Arrival, stamp_of
+
+log = logging.getLogger(__name__)
+PATIENCE_SECONDS = 30.0  # for a writer that has paused in the middle of a number
+
+
+def process(arrival: Arrival, settings: ReadSettings, models: Mapping[str, Model]) -> Outcome:
+    try:
+        documents = [_finished(file, settings) for file in arrival.files]
+        if None in documents:
+            return Outcome("later")
+        return _answer(formats.parse(*filter(None, documents)), models)
+    except UnreadableError as error:
+        if any(file.evidence == "none" for file in arrival.files):
+            return Outcome("later")
+        return Outcome("not ready" if isinstance(error, NotReadyError) else "unreadable", str(error))
+    except Exception as error:  # one odd file must not stop the line
+        log.exception("%s could not be processed", arrival.name)
+        return Outcome("crashes", f"titerwatch failed on it: {type(error).__name__}: {error}")
+
+
+def _finished(file: Arrival, settings: ReadSettings) -> Document | None:
+    """None if the file has changed since it was offered, or may yet."""
+    path = Path(os.fsdecode(file.path))
+    document = formats.load(path, settings, folder=file.name.rpartition("/")[0] or path.parent.name)
+    try:
+        if stamp_of(path.stat()) != file.stamp:
+            return None
+    except FileNotFoundError:  # read whole and then removed, as some instruments do
+        if len(document.content) != file.size:
+            raise NotReadyError("was removed while it was being read") from None
+    if file.evidence == "none" and not formats.recognise(document).proves_finished(document):
+        return None
+    is_fresh = abs(time.time() - file.modified_ns / 1e9) < PATIENCE_SECONDS
+    return None if file.evidence == "quiet" and is_fresh and document.ends_abruptly else document
+
+
+def _answer(measurements: Sequence[Measurement], models: Mapping[str, Model]) -> Outcome:
+    """Each monitor's model answers for the kind of measurement that it reads."""
+    if not any(isinstance(measurements[0], model.reads) for model in models.values()):
+        raise UnreadableError(wrong_kind(measurements))
+    spectra = [one for one in measurements if isinstance(one, Spectrum)]
+    fields = [one for one in measurements if isinstance(one, Field)]
+    outcome = Outcome("read")
+    outcome.measurements = [_describe(one, outcome.arrays) for one in measurements]
+    for monitor, model in models.items():
+        if spectra and isinstance(model, ConcentrationModel):
+            for measured, results in zip(outcome.measurements, model.predict(spectra), strict=True):
+                measured.results[monitor] = results
+        elif fields and isinstance(model, ParticleModel):
+            for measured, field in zip(outcome.measurements, model.predict(fields), strict=True):
+                measured.results[monitor], measured.fields[monitor] = field.results(), field
+    return outcome
+
+
+def _describe(one: Measurement, arrays: dict[bytes, bytes]) -> Measured:
+    def keep(array: Floats) -> bytes:
+        content = array.astype("<f8", copy=False).tobytes()
+        arrays.setdefault(key := hashlib.sha256(content).digest(), content)
+        return key
+
+    facts = one.sample, one.position, one.acquired, one.note, dict(one.metadata)
+    if isinstance(one, Spectrum):
+        return Measured(
+            *facts, keep(one.values), RawSpectrum(keep(one.axis), one.axis_unit, one.value_unit, one.ceiling)
+        )
+    digest = blake3.blake3()  # SHA-256 would take as long as all the rest of a field's work
+    for plane in one.planes:
+        digest.update(plane.reshape(-1).view("u1").data)
+    return Measured(*facts, digest.digest())

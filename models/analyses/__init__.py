@@ -1,0 +1,1 @@
+"""The SLIM paper's offline analyses. Each saves pictures and tables, and none is on the live path."""

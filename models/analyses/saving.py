@@ -1,0 +1,37 @@
+"""An analysis's output files."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import tifffile
+
+from titerwatch.core.arrays import Picture
+from titerwatch.core.files import write_whole
+
+
+def save(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        write_whole(folder / name, content)
+    return [folder / name for name in files]
+
+
+def as_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """With a byte-order mark, by which Excel knows UTF-8."""
+    csv.writer(text := io.StringIO()).writerows([headings, *([_cell(value) for value in row] for row in rows)])
+    return text.getvalue().encode("utf-8-sig", errors="replace")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"  # or a spreadsheet would run it as a formula
+    return f"{value:.6g}" if isinstance(value, float) else value
+
+
+def as_ome_tiff(pixels: Picture, pixel_nm: float, step_nm: float | None = None) -> bytes:
+    sizes = {"PhysicalSizeX": pixel_nm / 1000, "PhysicalSizeY": pixel_nm / 1000}
+    metadata = {"axes": "ZYX", "PhysicalSizeZ": step_nm / 1000, **sizes} if step_nm else {"axes": "YX", **sizes}
+    tifffile.imwrite(buffer := io.BytesIO(), pixels, ome=True, photometric="minisblack", metadata=metadata)
+    return buffer.getvalue()

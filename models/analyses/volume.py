@@ -1,0 +1,62 @@
+"""Projections and a volume file from a scan through the focus."""
+
+from pathlib import Path
+
+import numpy as np
+
+from titerwatch.core.arrays import Picture
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.slim.segmentation import survey
+from titerwatch.drivers.frame_sets import grouped
+from titerwatch.drivers.settings import ReadSettings
+from titerwatch.drivers.sources.listing import files_in
+from titerwatch.models.analyses.saving import as_csv, as_ome_tiff, save
+from titerwatch.models.figures import as_png, new_figure
+from titerwatch.models.particles.images import read_phases, read_stack
+
+MAX_VOXELS = 2**29
+
+
+def make_volume(stack: Path, out: Path, settings: ReadSettings, step_nm: float | None) -> list[Path]:
+    """`stack` is one TIFF, or a folder of slices in the order of their names."""
+    files = grouped(f for f in files_in(stack) if f.suffix.lower() in (".tif", ".tiff")) if stack.is_dir() else [stack]
+    slices: list[Picture] = []
+    for file in files:
+        phases, optics = read_phases(file, settings)
+        slices += [survey(phase).flattened() for phase in phases]
+        if slices[-1].shape != slices[0].shape:
+            raise TiterwatchError(f"{file}: its size differs from that of {files[0].name}")
+        if len(slices) * slices[0].size > MAX_VOXELS:
+            raise TiterwatchError(f"{stack}: it has more than the limit of {MAX_VOXELS:,} voxels; crop it")
+    if len(slices) < 2:
+        raise TiterwatchError(f"{stack}: a z-stack needs at least two slices")
+    if not (step_nm := step_nm or read_stack(files[0]).step_nm):
+        raise TiterwatchError(f"{stack}: it does not state the distance between its slices; give --step-nm")
+    volume = np.array(slices)
+    profile = ([n, n * step_nm, float(plane.max()), float(plane.std())] for n, plane in enumerate(volume))
+    saved = {
+        "volume.ome.tif": as_ome_tiff(volume, optics.pixel_nm, step_nm),
+        "maximum.ome.tif": as_ome_tiff(volume.max(axis=0), optics.pixel_nm),
+        "projections.png": _figure(volume, optics.pixel_nm / 1000, step_nm / 1000),
+        "slices.csv": as_csv(["slice", "z_nm", "highest_rad", "contrast_rad"], profile),
+    }
+    return save(out, {f"{stack.stem.removesuffix('.ome')}-{name}": content for name, content in saved.items()})
+
+
+def _figure(volume: Picture, pixel_um: float, step_um: float) -> bytes:
+    figure = new_figure(8, 7)
+    grid = figure.subplots(2, 2, width_ratios=[3, 1], height_ratios=[3, 1])
+    z, y, x = volume.shape[0] * step_um, volume.shape[1] * pixel_um, volume.shape[2] * pixel_um
+    views = [
+        (grid[0, 0], volume.max(axis=0), "x", x, "y", y),
+        (grid[0, 1], volume.max(axis=2).T, "z", z, "y", y),
+        (grid[1, 0], volume.max(axis=1), "x", x, "z", z),
+    ]
+    for axes, projection, across, width, down, height in views:
+        shown = axes.imshow(
+            projection, cmap="magma", vmin=0, vmax=volume.max(), extent=(0, width, height, 0), aspect="auto"
+        )
+        axes.set(xlabel=f"{across} (µm)", ylabel=f"{down} (µm)")
+    grid[1, 1].set_axis_off()
+    figure.colorbar(shown, ax=grid[1, 1], label="highest phase (rad)", fraction=0.6, aspect=6)
+    return as_png(figure)

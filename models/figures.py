@@ -1,0 +1,22 @@
+"""Figures, drawn without a screen."""
+
+import base64
+import io
+
+import matplotlib
+from matplotlib.figure import Figure
+
+matplotlib.rcParams["text.parse_math"] = False  # users' names stay text, dollar signs and all
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def as_png(figure: Figure) -> bytes:
+    figure.savefig(buffer := io.BytesIO(), format="png")
+    return buffer.getvalue()
+
+
+def as_data_url(figure: Figure) -> str:
+    return f"data:image/png;base64,{base64.b64encode(as_png(figure)).decode()}"

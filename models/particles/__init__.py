@@ -1,0 +1,1 @@
+"""Training particle models from pure cultures (Goswami et al. 2021)."""

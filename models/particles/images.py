@@ -1,0 +1,35 @@
+"""Images for the offline tools, which stop at a fault where the daemon would flag it."""
+
+from pathlib import Path
+
+from titerwatch.core.arrays import Picture
+from titerwatch.core.errors import TiterwatchError, UnreadableError
+from titerwatch.core.slim.field import Field, Optics
+from titerwatch.core.slim.quality import phase_of
+from titerwatch.drivers.formats import load, read_all, tiff
+from titerwatch.drivers.settings import ReadSettings
+
+
+def read_phases(path: Path, settings: ReadSettings) -> tuple[list[Picture], Optics]:
+    fields = read_all(Field, path, settings)
+    optics, phases = Optics().of(fields[0]), []
+    for field in fields:
+        phase, doubts = phase_of(field, optics)
+        if phase is None or doubts:
+            raise TiterwatchError(f"{path}: {doubts[0].reason}")
+        phases.append(phase)
+    return phases, optics
+
+
+def read_phase(path: Path, settings: ReadSettings) -> tuple[Picture, Optics]:
+    phases, optics = read_phases(path, settings)
+    if len(phases) > 1:
+        raise TiterwatchError(f"{path}: it holds {len(phases)} fields, and one is expected")
+    return phases[0], optics
+
+
+def read_stack(path: Path) -> tiff.Stack:
+    try:
+        return tiff.read_stack(load(path, ReadSettings()))
+    except UnreadableError as error:
+        raise TiterwatchError(f"{path}: {error}") from error
