@@ -14,7 +14,7 @@ from titerwatch.core.slim.field import Field
 from titerwatch.drivers.simulators.slim_camera import as_tiff, frames, scene
 
 CASES = [(2048, 500), (240, 20), (2048, 5000), (4096, 2000), (4096, 5000)]  # side and particles
-FIELDS, REPEATS = 4, 10
+FIELDS, REPEATS = 8, 5
 PEER = Path(os.environ.get("TITERWATCH_SHARED", "../shared")) / "tools" / "unet_timing.py"
 
 
@@ -33,6 +33,7 @@ def main() -> bool:
                 [result] = model.predict([Field("field", tuple(stack))])
                 in_memory.append(time.perf_counter() - started)
             files = daemon.stage([as_tiff(stack) for stack in stacks], ".tif") * REPEATS
+            daemon.play([Drop(0, "camera", files[-1])])  # the worker's first field of a size grows its heap
             pause = 0.05 + 5 * np.median(in_memory)
             stored = daemon.play([Drop(pause * number, "camera", file) for number, file in enumerate(files)])["camera"]
             medians[side, particles] = np.median(in_memory), np.median(stored)

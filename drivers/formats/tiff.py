@@ -122,7 +122,10 @@ def _pages(file: tifffile.TiffFile, content: bytes) -> list[tifffile.TiffPage]:
             raise UnreadableError(f"has pixels of type {page.dtype}, which are neither counts nor radians")
         if not MIN_SIDE <= min(sides := (page.imagewidth, page.imagelength)) <= max(sides) <= MAX_SIDE:
             raise UnreadableError(f"is {sides[0]} x {sides[1]} pixels; each side must be from {MIN_SIDE} to {MAX_SIDE}")
-        if any(start + size > len(content) for start, size in zip(page.dataoffsets, page.databytecounts, strict=True)):
+        if any(
+            not 0 < start <= len(content) - size
+            for start, size in zip(page.dataoffsets, page.databytecounts, strict=True)
+        ):
             raise NotReadyError(f"is cut short in page {len(pages) + 1}")
         pages.append(page)
         if len(pages) > MAX_PAGES or len(pages) * page.nbytes > MAX_PIXEL_BYTES:
