@@ -1,4 +1,6 @@
+import gc
 import io
+import sys
 from datetime import UTC, datetime
 
 import numpy as np
@@ -48,6 +50,17 @@ def test_four_frames_however_they_are_saved(content):
     [field] = parse(content)
     assert field.sample == "f"
     np.testing.assert_array_equal(field.planes, FRAMES)
+
+
+def test_a_files_bytes_are_let_go_at_once():
+    content = tiff(FRAMES)
+    gc.disable()
+    try:
+        holders = sys.getrefcount(content)
+        parse(content)
+        assert sys.getrefcount(content) == holders
+    finally:
+        gc.enable()
 
 
 def test_phase_images_with_their_scale_and_time():

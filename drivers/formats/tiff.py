@@ -91,7 +91,8 @@ def _fields(document: Document, stack: Stack, sets: list[tuple[Pixels, ...]]) ->
 def read_stack(document: Document) -> Stack:
     """Every page, as the file has it."""
     try:
-        with tifffile.TiffFile(io.BytesIO(document.content)) as file:
+        # The library's objects form cycles. Closing the stream frees the image without the garbage collector.
+        with io.BytesIO(document.content) as stream, tifffile.TiffFile(stream) as file:
             pages = _pages(file, document.content)
             planes = [plane for page in pages for plane in _planes(page, document.content)]
             stack = Stack(planes, *_scales(file, pages[0]), _time(pages[0]))
