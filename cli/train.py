@@ -98,8 +98,8 @@ def _particles(options: dict[str, Any]) -> tuple[Scores, str]:
         fit = train_particles(
             options["data"][0], options["out"], settings=shared.read_settings(options), on_epoch=advance, **chosen
         )
-    if fit.optics.attenuation is None:
-        tell("note: no --attenuation was given, so camera frames will need it in `predict` or the config")
+    for note in fit.notes:
+        tell(f"note: {note}")
     scores = [
         {"target": name, "method": fit.detection.method} | asdict(score)
         for name, score in zip(fit.classes, fit.outcomes.scores(), strict=True)

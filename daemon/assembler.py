@@ -31,7 +31,9 @@ class Assembler:
         name, number = frame
         held = self._sets.setdefault(name, _Set())
         held.frames[number], held.due = arrival, time.monotonic() + self._wait_seconds
-        if len(held.frames) < FRAMES:
+        times = [file.modified_ns for file in held.frames.values()]
+        # Where names are reused, a stray old frame would otherwise put every later set out of step.
+        if len(held.frames) < FRAMES or max(times) - min(times) > self._wait_seconds * 1e9:
             return None
         frames = tuple(file for _, file in sorted(self._sets.pop(name).frames.items()))
         size, modified_ns = sum(file.size for file in frames), max(file.modified_ns for file in frames)
@@ -46,8 +48,9 @@ class Assembler:
                 del self._sets[frame[0]]
 
     def overdue(self) -> Iterator[tuple[Arrival, str]]:
-        """Yield each frame of the sets that have waited too long, once. A late frame can still complete its set."""
+        """Yield each frame of the sets that have waited too long, once. A delayed copy can still complete one."""
         for held in list(self._sets.values()):
             if held.due is not None and time.monotonic() > held.due:
-                held.due, cause = None, incomplete(held.frames)
+                apart = f"is incomplete: its set's frames were written over {self._wait_seconds:g} s apart"
+                held.due, cause = None, incomplete(held.frames) if len(held.frames) < FRAMES else apart
                 yield from [(file, cause) for file in held.frames.values()]

@@ -1,6 +1,7 @@
 """Simulated fields through a running daemon."""
 
 import shutil
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -70,14 +71,24 @@ def test_four_files_in_any_order_and_across_a_restart(camera, rng):
 def test_a_set_with_a_missing_frame_waits_is_reported_and_can_still_be_completed(camera, rng):
     camera.configure({"set_seconds": 1}).start()
     planes = exposure(rng)
+    (camera.folder / "delayed").write_bytes(as_tiff(planes[2]))
     for number in (0, 1, 3):
         camera.drop(f"f_m{number}.tif", as_tiff(planes[number]))
     assert camera.status()["unread_files"] == 0
     wait_for(lambda: camera.status()["unread_files"] == 3, "the report")
     assert "f_m0.tif: is incomplete: its set has no frame m2" in output("status", camera.config)
     assert "no frame m2" in refusal("predict", camera.folder / "model.onnx", camera.incoming)
-    camera.drop("f_m2.tif", as_tiff(planes[2]))
+    (camera.folder / "delayed").rename(camera.incoming / "f_m2.tif")
     assert (camera.results(2)[0].quality, camera.status()["unread_files"]) == ("good", 0)
+
+
+def test_a_stray_frame_does_not_join_the_next_set_of_its_name(camera, rng):
+    camera.configure({"set_seconds": 1}).start().drop("f_m3.tif", as_tiff(exposure(rng)[3]))
+    wait_for(lambda: camera.status()["unread_files"], "the report")
+    for number, plane in enumerate(exposure(rng)):
+        camera.drop(f"f_m{number}.tif", as_tiff(plane))
+        time.sleep(0.1)
+    assert [result.quality for result in camera.results(2)] == ["good", "good"]
 
 
 def test_the_wrong_kind_of_file_is_named(camera, rng, model_path):

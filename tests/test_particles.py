@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from scipy.ndimage import uniform_filter1d
 from scipy.spatial.distance import cdist
 
 from titerwatch.core.errors import TiterwatchError
@@ -64,6 +65,9 @@ FAULTS = {
     "no focus": ("out of focus", lambda rng: frames(scene(512, MIX, rng, 8 * BLUR).phase, rng)),
     "saturated": ("saturated", lambda rng: frames(scene(512, MIX, rng).phase, rng, light=50_000)),
     "saturated at 14 bits": ("saturated", lambda rng: frames(scene(512, MIX, rng).phase, rng, 12_000).clip(0, 16383)),
+    "saturated at any level": ("saturated", lambda rng: frames(scene(512, MIX, rng).phase, rng).clip(0, 12_345)),
+    "a little soft": ("out of focus", lambda rng: frames(scene(512, MIX, rng, 1.2 * BLUR).phase, rng)),
+    "smeared": ("smeared", lambda rng: [uniform_filter1d(scene(800, {"clump": 120}, rng).phase, 8)]),
     "overcrowded": ("overcrowded", lambda rng: frames(scene(512, {"clump": 400}, rng).phase, rng)),
     "heavier particles": (
         "unfamiliar",
@@ -85,6 +89,18 @@ def test_a_faulty_field_is_not_good(counter, rng, fault):
     result = count(counter, make(rng))
     assert result.quality != "good"
     assert reason in " ".join(result.reasons)
+
+
+@pytest.mark.parametrize("blur", [0.96, 1, 1.04])
+def test_a_slide_of_debris_and_a_scratch_counts_almost_nothing(counter, rng, blur):
+    phase = scene(700, {DEBRIS: 100}, rng, blur * BLUR).phase
+    phase[5:8, 100:500] += 0.1
+    assert sum(count(counter, frames(phase, rng)).counts.values()) <= 2
+
+
+def test_eight_bit_frames_are_good(counter, rng):
+    for _ in range(5):
+        assert count(counter, (frames(scene(512, MIX, rng).phase, rng) / 110).round().astype("u1")).quality == "good"
 
 
 def test_another_scale_is_bad(counter, rng):
@@ -118,7 +134,7 @@ def test_the_stain_is_registered_and_tells_virus_from_debris(rng, tmp_path):
 
 
 def test_images_pair_by_name(tmp_path):
-    names = ["f1_FL.tif", "f1_mSLIM.tif", "f10 phase.tif", "f10 Fluorescence.tif"]
+    names = ["f1_mFL.tif", "f1_mSLIM.tif", "f10_frame3.tif", "f10 Fluorescence.tif"]
     pairs = pair_up(1, [tmp_path / name for name in names])
     assert [(pair.phase.name, pair.fluorescence.name) for pair in pairs] == [(names[1], names[0]), (names[2], names[3])]
 

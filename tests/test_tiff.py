@@ -38,13 +38,26 @@ def parse(content, **settings):
         tiff(FRAMES, byteorder=">"),
         tiff(FRAMES, bigtiff=True),
         tiff(FRAMES, imagej=True),
+        tiff(FRAMES, imagej=True, truncate=True, byteorder=">"),
         tiff(FRAMES, compression="zlib"),
         tiff(FRAMES, tile=(16, 16)),
         tiff(FRAMES, planarconfig="separate"),
         tiff(FRAMES.astype("f4")),
         tiff(FRAMES.astype("i4")),
     ],
-    ids=["stack", "pages", "big-endian", "bigtiff", "imagej", "deflate", "tiled", "samples", "floats", "int32"],
+    ids=[
+        "stack",
+        "pages",
+        "big-endian",
+        "bigtiff",
+        "imagej",
+        "imagej with one page",
+        "deflate",
+        "tiled",
+        "samples",
+        "floats",
+        "int32",
+    ],
 )
 def test_four_frames_however_they_are_saved(content):
     [field] = parse(content)
@@ -70,6 +83,14 @@ def test_phase_images_with_their_scale_and_time():
     assert (field.optics, field.acquired) == ({"pixel_nm": 80}, datetime(2024, 3, 4, 5, 6, 7, tzinfo=UTC))
     assert parse(content, optics={"pixel_nm": 65})[0].optics == {"pixel_nm": 65}
     assert [field.sample for field in parse(tiff(PHASE, PHASE))] == ["f:1", "f:2"]
+
+
+def test_look_alikes_are_told_apart():
+    assert [len(field.planes) for field in parse(tiff((FRAMES / 1000).astype("f4")))] == [4]
+    assert [len(field.planes) for field in parse(tiff(PHASE + 7))] == [1]
+    assert len(parse(tiff(np.pad(PHASE, [(0, 0), (0, 10)])))) == 1
+    stack = tiff(np.array([PHASE] * 3), ome=True, metadata={"axes": "ZYX", "PhysicalSizeZ": 0.1})
+    assert [field.is_slice for field in parse(stack)] == [True] * 3
 
 
 def test_any_file_of_a_set_reads_the_whole_set(tmp_path):

@@ -18,6 +18,7 @@ FOCUS_PRIOR = 20  # objects that it takes to half believe a field's own focus
 # The U-Net sees at most 58 pixels to each side, so tiles with this margin give what the whole image would.
 TILE, MARGIN, STRIDE = 640, 64, 8
 LEAST_PIXELS = 12
+LONGEST = 14.0  # as a standard deviation: anything longer would not have fitted a training cut
 
 
 class Found(NamedTuple):
@@ -42,7 +43,7 @@ def detect(found: Found, detection: Detection, network: Network) -> tuple[Object
     objects, scores = found.objects, network_scores(found, detection, network)
     if detection.method == "unet":
         objects, scores = _average_components(found.slide, scores, detection.threshold)
-    is_virus = scores[:, 0] < 0.5
+    is_virus = (scores[:, 0] < 0.5) & (objects.length < LONGEST)
     classes = scores[is_virus, 1:].astype(np.float64)
     return Objects(*(column[is_virus] for column in objects)), classes / classes.sum(axis=1, keepdims=True)
 
@@ -57,7 +58,7 @@ def network_scores(found: Found, detection: Detection, network: Network) -> Pict
 def excess_blur(spot: float | None, objects: int, detection: Detection) -> float:
     least, most = detection.spots
     believed = min(max(spot or detection.spot, least - FOCUS_LEEWAY), most + FOCUS_LEEWAY)
-    return (believed - detection.spot) * objects / (objects + FOCUS_PRIOR)
+    return (believed - detection.spot) * objects**2 / (objects**2 + FOCUS_PRIOR**2)
 
 
 def in_tiles(image: Picture, network: Network, tile: int = TILE) -> Picture:

@@ -22,6 +22,7 @@ class Field:
     planes: tuple[Pixels, ...]
     position: str = ""
     specimen: str = ""
+    is_slice: bool = False  # of a z-stack, whose other slices show the same particles
     optics: Mapping[str, Any] = field(default_factory=dict)  # those of Optics that the file or its source states
     acquired: datetime | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)

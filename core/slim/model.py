@@ -9,7 +9,7 @@ import onnxruntime
 
 from titerwatch.core.arrays import Floats, Picture
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.result import verdict
+from titerwatch.core.result import Doubt, verdict
 from titerwatch.core.slim import quality
 from titerwatch.core.slim.detection import Network, detect, find, network_scores
 from titerwatch.core.slim.field import Field, Optics
@@ -53,6 +53,7 @@ class ParticleModel:
                 quality="bad", reasons=verdict(doubts)[1], sound=False, counts=dict.fromkeys(manifest.classes)
             )
         found = find(survey(phase), manifest.detection.threshold)
+        doubts += [Doubt("uncertain", "one slice of a z-stack, not a field of its own")] * field.is_slice
         doubts += quality.scale_doubts(optics, manifest.optics)
         doubts += quality.image_doubts(found, manifest.detection, manifest.familiar)
         grade, reasons = verdict(quality.crowding_doubts(found, manifest.familiar) + doubts)

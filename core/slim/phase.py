@@ -39,13 +39,17 @@ def reconstruct(field: Field, optics: Optics) -> Reconstruction:
     samples = _sample(i0, i1, i2, i3, float(optics.attenuation), float(optics.dark_level), down, across, per_tile)
     background = _middle(samples[BACKGROUND])
     phase = np.empty(i0.shape, np.float32)
-    top = _phase(i0, i1, i2, i3, (4 * optics.attenuation * background).astype(np.float32), phase)
+    units, tops = (4 * optics.attenuation * background).astype(np.float32), np.empty((len(phase), across), np.float32)
+    _phase(i0, i1, i2, i3, units, phase, tops)
     # An empty slide delays light and absorbs none. In a wrong order, its texture shows in the other combinations.
     levels = _middle(samples[AMPLITUDE:])
     amplitude, shift, remainder, noise = _middle(np.abs(samples[AMPLITUDE:] - levels[..., None]).reshape(4, -1))
-    is_misplaced = max(amplitude, remainder) > max(1.3 * noise, 0.3 * shift, 1e-4)
+    one_count = 0.0 if i0.dtype.kind == "f" else 1 / max(float(np.median(units)), 1.0)
+    is_misplaced = max(amplitude, remainder) > max(1.3 * noise, 0.3 * shift, 1.1 * one_count, 1e-4)
     contradicts_order = is_misplaced or abs(np.median(levels[0])) > MOST_ABSORBED
-    return Reconstruction(phase, float(np.median(background)), _clipped((i0, i1, i2, i3), top), bool(contradicts_order))
+    return Reconstruction(
+        phase, float(np.median(background)), _clipped((i0, i1, i2, i3), tops), bool(contradicts_order)
+    )
 
 
 def _middle(values: Floats) -> Floats:
@@ -60,12 +64,10 @@ def _read_only(frame: Pixels) -> Pixels:
     return view
 
 
-def _clipped(frames: tuple[Pixels, ...], top: float) -> float:
-    """A camera of any bit depth clips at one less than a power of two, which it may shift up into 16 bits."""
-    if top < 255 or not math.isfinite(top) or top % 1:
-        return 0.0
-    bits = f"{int(top):b}"
-    if not (set(bits) == {"1"} or (len(bits) == 16 and set(bits.rstrip("0")) == {"1"} and bits.count("1") >= 10)):
+def _clipped(frames: tuple[Pixels, ...], tops: Picture) -> float:
+    """Whatever a camera's full scale is, its clipped pixels pile up there, and so do the highest of each stretch."""
+    top = tops.max()
+    if np.sum(tops == top) < max(3, 2 * int(np.sum((tops < top) & (tops >= top - 2)))):
         return 0.0
     return float(max(np.count_nonzero(frame == top) for frame in frames) / frames[0].size)
 
@@ -107,20 +109,20 @@ def _gain(real: float, imaginary: float, unit: float) -> float:
 
 
 @lean
-def _phase(i0: Pixels, i1: Pixels, i2: Pixels, i3: Pixels, units: Picture, phase: Picture) -> float:
-    """Fill `phase`, and return the highest count."""
+def _phase(i0: Pixels, i1: Pixels, i2: Pixels, i3: Pixels, units: Picture, phase: Picture, tops: Picture) -> None:
+    """Fill `phase`, and `tops` with the highest count of each row in each tile."""
     rows, columns = phase.shape
     down, across = units.shape
-    top = i0[0, 0]
     for y in range(rows):
         for tile in range(across):
             unit, start = units[y * down // rows, tile], tile * columns // across
+            top = i0[y, start]
             for step in range((tile + 1) * columns // across - start):
                 x = np.uint64(start + step)
                 a, b, c, d = i0[y, x], i1[y, x], i2[y, x], i3[y, x]
                 top = max(top, a, b, c, d)
                 phase[y, x] = _angle(np.float32(b) - np.float32(d), unit + np.float32(a) - np.float32(c))
-    return float(top)
+            tops[y, tile] = top
 
 
 @lean

@@ -12,9 +12,10 @@ from titerwatch.core.slim.phase import reconstruct
 LEAST_LIGHT = 20.0  # counts
 MOST_CLIPPED = 2e-5  # of a frame; a few hot pixels are no fault
 SCALE_TOLERANCE = 0.03
-CROWDED, OVERRUN = 0.06, 0.2  # shares of the field that objects cover
-BLUR_UNCERTAIN, BLUR_BAD = 0.3, 1.0  # of the training fields' blur, beyond the softest of them
+CROWDED, OVERRUN = 0.05, 0.2  # shares of the field that objects cover
+BLUR_UNCERTAIN, BLUR_BAD = 0.1, 0.5  # of the training fields' blur, beyond the softest of them
 ROUGH_UNCERTAIN, ROUGH_BAD = 1.5, 3.0
+ALIGNED_SIGMAS, ALIGNED_SHARE = 4.0, 0.15
 STRANGE_SHARE, FEWEST_STRANGE = 0.15, 3
 
 
@@ -53,7 +54,7 @@ def coverage(found: Found) -> float:
 def crowding_doubts(found: Found, familiar: Familiar) -> list[Doubt]:
     if (covered := coverage(found)) <= max(CROWDED, 1.25 * familiar.coverage):
         return []
-    reason = f"overcrowded: objects cover {covered:.0%} of the field, so those that touch count as one; dilute it"
+    reason = f"overcrowded: objects cover {covered:.0%} of the field, so those that touch count as one"
     return [Doubt("bad" if covered > OVERRUN else "uncertain", reason)]
 
 
@@ -65,11 +66,13 @@ def image_doubts(found: Found, detection: Detection, familiar: Familiar) -> list
     if dips > max(2 * bumps, 2):
         doubts.append(Doubt("bad", "objects are dips, so the phase's sign is reversed; check the frame order"))
     if found.spot is not None:
-        blur = (found.spot - detection.spots[1]) / detection.spot - 1 / count  # among few objects, none may be small
+        blur = (found.spot - detection.spots[1]) / detection.spot - 3 / count  # among few objects, none may be small
         if blur > BLUR_UNCERTAIN:
             wider = (found.spot / detection.spot) ** 0.5
             reason = f"out of focus: the smallest spots are {wider:.2g} times as wide as in training"
             doubts.append(Doubt("bad" if blur > BLUR_BAD else "uncertain", reason))
+    if abs(np.exp(2j * found.objects.angle).sum()) > max(ALIGNED_SIGMAS * count**0.5, ALIGNED_SHARE * count):
+        doubts.append(Doubt("uncertain", "smeared: the objects all lean one way, as if the stage moved"))
     (smoothest, roughest), roughness = familiar.roughness, found.slide.roughness
     if roughness > ROUGH_UNCERTAIN * roughest:
         reason = f"unlike the training fields: the background is {roughness / roughest:.2g} times as rough"

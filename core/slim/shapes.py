@@ -20,7 +20,9 @@ CROP = 32
 SCALES = [(2.2, 6), (4.5, 4)]  # each window's width in pixels, and its highest order
 SPOT_WINDOW = 2.5
 SMALLEST_SHARE = 0.05
-NOISE_PENALTY, ELONGATION_PENALTY = 25.0, 0.45  # in pixels²: a dim or long object looks narrower than the optics allow
+# In pixels²: a dim or long object looks narrower than the optics allow.
+NOISE_PENALTY, ELONGATION_PENALTY = 10.0, 0.8
+CLUSTER_WIDTH = 0.15
 
 
 class Crops:
@@ -46,10 +48,12 @@ class Crops:
         xx, yy, xy = moments[:, 0, 2] - x * x, moments[:, 2, 0] - y * y, moments[:, 1, 1] - x * y
         seen = np.clip((xx + yy) / 2 + np.outer([-1, 1], np.hypot((xx - yy) / 2, xy)), 0.02, 0.95)
         across, along = SPOT_WINDOW**2 * seen / (1 - seen)  # without the window's own narrowing
-        doubt = NOISE_PENALTY * self._roughness / np.maximum(self._objects.peak, 1e-6)
-        return float(
-            np.quantile(across + doubt + np.minimum((along - across) / 10, ELONGATION_PENALTY), SMALLEST_SHARE)
-        )
+        noise = self._roughness / np.maximum(self._objects.peak, 1e-6)
+        sizes = across + NOISE_PENALTY * noise + np.minimum((along - across) / 2, ELONGATION_PENALTY)
+        spot = np.quantile(sizes, SMALLEST_SHARE, method="lower")
+        for _ in range(3):  # to the middle of the smallest spots, whether they are few or nearly all
+            spot = np.average(sizes, weights=np.exp(-np.minimum(((sizes - spot) / CLUSTER_WIDTH) ** 2 / 2, 50)))
+        return float(spot)
 
     def shapes(self, excess_blur: float) -> Picture:
         """One row an object, as if the blur's variance were less by `excess_blur`."""

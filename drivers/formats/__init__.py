@@ -1,6 +1,5 @@
 """File formats: bytes to measurements. A format is recognised by its content, never by its name."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -63,8 +62,10 @@ def parse(*documents: Document) -> Sequence[Measurement]:
 
 
 def _specimen(document: Document) -> str:
-    found = document.settings.specimen and re.search(document.settings.specimen, document.stem)
-    return found[found.lastindex or 0] if found else document.folder
+    if document.settings.specimen is None:
+        return document.folder
+    found = document.settings.specimen.search(document.stem)
+    return (found and found[found.lastindex or 0]) or document.stem  # a name that does not fit is pooled with none
 
 
 def recognise(document: Document) -> Format:

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import math
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,7 +20,7 @@ NAME = "TIFF images"
 MIN_SIDE, MAX_SIDE = 32, 5120
 MAX_PAGES, MAX_PIXEL_BYTES = 2000, 512 * 2**20
 _SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
-_NANOMETRES = {"nm": 1.0, "µm": 1e3, "um": 1e3, "micron": 1e3, "\\u00B5m": 1e3, "mm": 1e6}
+_NANOMETRES = {"nm": 1.0, "µm": 1e3, "um": 1e3, "micron": 1e3, "microns": 1e3, "\\u00B5m": 1e3, "mm": 1e6}
 logging.getLogger("tifffile").disabled = True  # it logs what it then carries on past; those faults are refused here
 
 
@@ -73,17 +72,19 @@ def read_frames(document: Document, frames: Sequence[Document]) -> list[Field]:
 
 
 def _are_frames(planes: list[Pixels]) -> bool:
-    """Some programs save counts as floats. No phase image averages more than a few radians."""
-    return bool(planes[0][::16, ::16].mean() > 2 * math.pi)
+    """Some programs save light as floats. Unlike a phase, it is well above zero everywhere."""
+    sample = planes[0][::16, ::16]
+    return bool(np.median(sample) > 100 or (len(planes) == FRAMES and np.quantile(sample, 0.05) > 0.02))
 
 
 def _fields(document: Document, stack: Stack, sets: list[tuple[Pixels, ...]]) -> list[Field]:
     acquired, note = read_time(stack.time, document.settings)
     optics = {"pixel_nm": stack.pixel_nm} if stack.pixel_nm else {}
     optics |= document.settings.optics.model_dump(exclude_none=True)
+    is_slice = stack.step_nm is not None and len(sets) > 1
     names = [document.stem] if len(sets) == 1 else [f"{document.stem}:{number + 1}" for number in range(len(sets))]
     return [
-        Field(name, planes, str(number), optics=optics, acquired=acquired, note=note)
+        Field(name, planes, str(number), optics=optics, is_slice=is_slice, acquired=acquired, note=note)
         for number, (name, planes) in enumerate(zip(names, sets, strict=True), start=1)
     ]
 
@@ -95,6 +96,8 @@ def read_stack(document: Document) -> Stack:
         with io.BytesIO(document.content) as stream, tifffile.TiffFile(stream) as file:
             pages = _pages(file, document.content)
             planes = [plane for page in pages for plane in _planes(page, document.content)]
+            if (stated := int((file.imagej_metadata or {}).get("images", 0))) > len(planes) == 1:
+                planes = _undeclared_planes(pages[0], stated, document.content)
             stack = Stack(planes, *_scales(file, pages[0]), _time(pages[0]))
     except UnreadableError:
         raise
@@ -104,12 +107,16 @@ def read_stack(document: Document) -> Stack:
                 "uses a compression that cannot be read; save it uncompressed or as Deflate"
             ) from error
         raise NotReadyError(f"is cut short or damaged ({error})") from error
-    for plane in planes:  # noise is never exactly zero for long; a masked border or a blank phase image starts so too
-        if not plane[-1, -8:].any() and (plane[0, :8].any() or (plane.dtype.kind != "f" and not plane.any())):
-            raise NotReadyError("is not fully written: an image ends in zeros")
-    if planes[0].dtype.kind == "f" and document.content.endswith(bytes(planes[0].nbytes)):
-        raise NotReadyError("is not fully written: it holds only zeros")
+    if any(map(_ends_in_zeros, planes)):
+        raise NotReadyError("is not fully written: an image ends in zeros")
     return stack
+
+
+def _ends_in_zeros(plane: Pixels) -> bool:
+    """Noise is never exactly zero for long. A masked border is, but it runs down the side or along the top too."""
+    if plane[-1].any():
+        return bool(not plane[-1, -8:].any() and plane[-2, -8:].any())
+    return bool(plane[0].any() or not plane.any())
 
 
 def _pages(file: tifffile.TiffFile, content: bytes) -> list[tifffile.TiffPage]:
@@ -117,7 +124,11 @@ def _pages(file: tifffile.TiffFile, content: bytes) -> list[tifffile.TiffPage]:
     for page in (one.aspage() for one in file.pages):
         if page.is_reduced:
             continue  # a thumbnail
-        if page.photometric not in (0, 1) or (page.samplesperpixel > 1 and page.planarconfig == 1):
+        is_grey = page.photometric in (0, 1) or (
+            page.colormap is not None
+            and (page.colormap == np.arange(page.colormap.shape[1]) * page.colormap[0, 1]).all()
+        )
+        if not is_grey or (page.samplesperpixel > 1 and page.planarconfig == 1):
             raise UnreadableError("is a colour picture; SLIM frames and phase images are grey")
         if page.dtype is None or page.dtype.kind not in "uif":
             raise UnreadableError(f"has pixels of type {page.dtype}, which are neither counts nor radians")
@@ -138,6 +149,16 @@ def _pages(file: tifffile.TiffFile, content: bytes) -> list[tifffile.TiffPage]:
         raise NotReadyError(f"is cut short after page {len(pages)}")
     _check_alike([(page.shape, page.dtype) for page in pages])
     return pages
+
+
+def _undeclared_planes(page: tifffile.TiffPage, count: int, content: bytes) -> list[Pixels]:
+    """ImageJ may describe only a stack's first page, and lay the rest behind it."""
+    if count > MAX_PAGES or not page.is_contiguous:
+        raise UnreadableError(f"is an ImageJ stack that is compressed, or has more than {MAX_PAGES} slices")
+    stored = np.frombuffer(
+        content, np.dtype(page.dtype).newbyteorder(page.parent.byteorder), count * page.size, page.dataoffsets[0]
+    )
+    return list(stored.astype(page.dtype).reshape(count, page.imagelength, page.imagewidth))
 
 
 def _check_alike(layouts: Sequence[tuple[tuple[int, ...], object]]) -> None:

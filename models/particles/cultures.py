@@ -26,8 +26,8 @@ _MISMATCH = (
     f"it does not show the particles of {{}} within a shift of {MAX_SHIFT} pixels; "
     "check that they are the same field, and remove empty ones"
 )
-_STAIN = re.compile(r"[_. -]?(?<![a-z])(fluor\w*?|fl|stain)(?![a-z])", re.I)
-_PHASE = re.compile(r"[_. -]?(?<![a-z])(phase|m?slim|m[0-3])(?![a-z0-9])", re.I)
+_STAIN = re.compile(r"[_. -]?(?<![a-z])(fluor\w*?|m?fl|stain)(?![a-z])", re.I)
+_PHASE = re.compile(r"[_. -]?(?<![a-z])(phase|m?slim|(?:m|frame_?)[0-3])(?![a-z0-9])", re.I)
 
 
 class Pair(NamedTuple):

@@ -50,6 +50,7 @@ class ParticleFit:
     held_out: list[Pair]
     mixed: list[Picture]  # from held-out fields
     sha256: str
+    notes: list[str]  # what the model cannot do, for want of training data
 
 
 def fit_particles(
@@ -87,6 +88,7 @@ def fit_particles(
         held_out=held_out,
         mixed=[mixer.mix()[0] for _ in range(8)],
         sha256=_hash(train + held_out),
+        notes=_notes(taught, len(cultures), optics),
     )
 
 
@@ -131,6 +133,17 @@ def _familiar(taught: Material, unseen: Material, roughness: list[float]) -> Fam
     )
     distance = np.quantile(quality.distances(np.vstack(unseen.traits), familiar), STRANGE_QUANTILE)
     return msgspec.structs.replace(familiar, distance=float(distance))
+
+
+def _notes(taught: Material, cultures: int, optics: Optics) -> list[str]:
+    gaps = {
+        "the cultures have almost no unstained debris, so debris may be counted as virus": taught.classes.count(0)
+        < FEWEST_PARTICLES,
+        "there is one culture, so any other virus of a like size will be counted as this one": cultures == 1,
+        "no --attenuation was given, so camera frames will need it in `predict` or the config": optics.attenuation
+        is None,
+    }
+    return [note for note, applies in gaps.items() if applies]
 
 
 def _hash(pairs: Sequence[Pair]) -> str:
