@@ -12,6 +12,8 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import load_model
 from titerwatch.daemon.messages import Done, Failed, Job, Ready, Setup
 from titerwatch.daemon.processing import process
+from titerwatch.drivers.formats import parse
+from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.settings import ReadSettings
 
 
@@ -32,6 +34,7 @@ def main() -> None:
         name: (ReadSettings.model_validate(plan.settings), {monitor: models[monitor] for monitor in plan.monitors})
         for name, plan in setup.plan.sources.items()
     }
+    parse(Document("warm-up", b"1,1\n2,2\n3,3\n", ReadSettings()))  # loads the text kernels ahead of the first file
     socket.send(msgspec.msgpack.encode(Ready({monitor: model.units for monitor, model in models.items()})))
     while True:
         job = msgspec.msgpack.decode(socket.recv(), type=Job)
