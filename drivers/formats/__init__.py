@@ -20,9 +20,11 @@ def read(path: Path | str, settings: ReadSettings | None = None) -> Sequence[Mea
     """Return all that a file holds; one frame of a set gives the set. Errors name the file and the cause."""
     path, settings = Path(path), settings or ReadSettings()
     try:
-        files = siblings(path) if frame_of(path.name) and path.exists() else {0: path}
-        if frame_of(path.name) and path.exists() and len(files) < FRAMES:
-            raise NotReadyError(incomplete(files))
+        files = {0: path}
+        if frame_of(path.name) and path.exists():
+            files = siblings(path)
+            if len(files) < FRAMES:
+                raise NotReadyError(incomplete(files))
         return parse(*(load(file, settings) for file in files.values()))
     except UnreadableError as error:
         raise type(error)(f"{path}: {error}") from error

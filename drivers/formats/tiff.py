@@ -167,13 +167,12 @@ def _check_alike(layouts: Sequence[tuple[tuple[int, ...], object]]) -> None:
 
 
 def _planes(page: tifffile.TiffPage, content: bytes) -> Pixels:
-    if (
-        page.is_final and page.parent.byteorder == "<" and sys.byteorder == "little"
-    ):  # stored as it lies in memory, so it needs no copy
+    is_native = page.parent.byteorder == "<" and sys.byteorder == "little"
+    if page.is_final and is_native:  # stored as it lies in memory, so it needs no copy
         pixels = np.frombuffer(content, page.dtype, page.size, page.dataoffsets[0])
     else:
         pixels = page.asarray(maxworkers=1)
-    is_usual = pixels.dtype in (np.uint8, np.uint16, np.float32) or pixels.dtype.kind != "f"
+    is_usual = pixels.dtype == np.float32 or pixels.dtype.kind != "f"
     return (pixels if is_usual else pixels.astype(np.float32)).reshape(-1, page.imagelength, page.imagewidth)
 
 

@@ -78,8 +78,11 @@ def _measure(files: list[Path], settings: ReadSettings, threshold: float) -> dic
     tables = {}
     for file in pairs or files:
         phase, optics = read_phase(file, settings)
-        table = np.column_stack(physical(find(survey(phase), threshold).objects, optics))
-        tables[file] = table[annotate(pairs[file], settings, threshold).classes > 0] if pairs else table
+        if pairs:
+            found, classes, _ = annotate(pairs[file], settings, threshold)
+            tables[file] = np.column_stack(physical(found.objects, optics))[classes > 0]
+        else:
+            tables[file] = np.column_stack(physical(find(survey(phase), threshold).objects, optics))
     return tables
 
 

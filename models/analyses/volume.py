@@ -7,19 +7,17 @@ import numpy as np
 from titerwatch.core.arrays import Picture
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.slim.segmentation import survey
-from titerwatch.drivers.frame_sets import grouped
 from titerwatch.drivers.settings import ReadSettings
-from titerwatch.drivers.sources.listing import files_in
 from titerwatch.models.analyses.saving import as_csv, as_ome_tiff, save
 from titerwatch.models.figures import as_png, new_figure
-from titerwatch.models.particles.images import read_phases, read_stack
+from titerwatch.models.particles.images import images_in, read_phases, read_stack
 
 MAX_VOXELS = 2**29
 
 
 def make_volume(stack: Path, out: Path, settings: ReadSettings, step_nm: float | None) -> list[Path]:
     """`stack` is one TIFF, or a folder of slices in the order of their names."""
-    files = grouped(f for f in files_in(stack) if f.suffix.lower() in (".tif", ".tiff")) if stack.is_dir() else [stack]
+    files = images_in(stack) if stack.is_dir() else [stack]
     slices: list[Picture] = []
     for file in files:
         phases, optics = read_phases(file, settings)

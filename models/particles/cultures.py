@@ -13,10 +13,9 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.slim.detection import Found, find
 from titerwatch.core.slim.objects import measure
 from titerwatch.core.slim.segmentation import Slide, highest_in_objects, label, survey
-from titerwatch.drivers.frame_sets import grouped
 from titerwatch.drivers.settings import ReadSettings
-from titerwatch.drivers.sources.listing import files_in, is_temporary
-from titerwatch.models.particles.images import read_phase, read_stack
+from titerwatch.drivers.sources.listing import is_temporary
+from titerwatch.models.particles.images import images_in, read_phase, read_stack
 
 MAX_SHIFT = 32  # pixels between the two cameras
 MIN_MATCH = 0.1  # correlation of the two images, once registered
@@ -49,10 +48,10 @@ def find_cultures(folder: Path) -> dict[str, list[Path]]:
     if not folder.is_dir():
         raise TiterwatchError(f"{folder}: give a folder that has one subfolder for each virus")
     subfolders = sorted(one for one in folder.iterdir() if one.is_dir() and not is_temporary(one.name))
-    images = {one.name: [f for f in files_in(one) if f.suffix.lower() in (".tif", ".tiff")] for one in subfolders}
+    images = {one.name: images_in(one) for one in subfolders}
     if not any(images.values()):
         raise TiterwatchError(f"{folder}: it needs one subfolder of TIFF images for each virus")
-    return {name: grouped(files) for name, files in images.items() if files}
+    return {name: files for name, files in images.items() if files}
 
 
 def is_fluorescence(path: Path) -> bool:

@@ -7,7 +7,14 @@ from titerwatch.core.errors import TiterwatchError, UnreadableError
 from titerwatch.core.slim.field import Field, Optics
 from titerwatch.core.slim.quality import phase_of
 from titerwatch.drivers.formats import load, read_all, tiff
+from titerwatch.drivers.frame_sets import grouped
 from titerwatch.drivers.settings import ReadSettings
+from titerwatch.drivers.sources.listing import files_in
+
+
+def images_in(folder: Path) -> list[Path]:
+    """The TIFF files in name order, with one file standing for each set of frames."""
+    return grouped(file for file in files_in(folder) if file.suffix.lower() in (".tif", ".tiff"))
 
 
 def read_phases(path: Path, settings: ReadSettings) -> tuple[list[Picture], Optics]:
