@@ -31,13 +31,13 @@ bench: $(VENV)/.dev
 demo-models: $(VENV)/.dev
 	rm -rf .build/simulated
 	$(BIN)/titerwatch simulate .build/simulated
-	$(BIN)/titerwatch train .build/simulated/simulated-raman.csv --target titer --group dilution --axis-unit cm-1 \
-		--preprocess despike,savgol,asls,snv --out daemon/demo/raman.onnx
-	$(BIN)/titerwatch train .build/simulated/simulated-absorbance.csv --target titer --group dilution --axis-unit nm \
-		--value-unit absorbance --preprocess savgol --out daemon/demo/absorbance.onnx
+	$(BIN)/titerwatch train .build/simulated/simulated-raman.csv --target titer --group dilution --method pls --axis-unit cm-1 \
+		--preprocess despike,savgol,asls,snv --out .build/simulated/raman.onnx
+	$(BIN)/titerwatch train .build/simulated/simulated-absorbance.csv --target titer --group dilution --method pls --axis-unit nm \
+		--value-unit absorbance --preprocess savgol --out .build/simulated/absorbance.onnx
 	$(BIN)/titerwatch train .build/simulated/simulated-cultures --task particles --attenuation 3 \
 		--out .build/simulated/particles.onnx
-	cp .build/simulated/particles.onnx daemon/demo/
+	cp .build/simulated/*.onnx daemon/demo/
 
 # After adding or upgrading a dependency. The local part of a version, such as +cpu, is not portable.
 pins: $(VENV)/.dev

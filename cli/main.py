@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from titerwatch.cli import analyses, offline, service, train
+from titerwatch.cli import analyses, offline, service, studies, train
 from titerwatch.core.errors import TiterwatchError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (
     *(service.demo, offline.simulate, offline.inspect, train.train, offline.predict),
+    *(studies.compare, studies.validate, studies.transfer),
     *(analyses.deconvolve, analyses.compare_mass, analyses.volume),
     *(service.init, service.check, service.run, service.status, service.results, service.alarms),
 ):

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from typer import Option
+from typer import Argument, Option
 
 from titerwatch.cli import options as shared
 from titerwatch.cli.output import (
@@ -49,8 +49,9 @@ def inspect(
 
 def predict(
     model: Path,
-    files: list[Path],
+    files: Annotated[list[str], Argument(help="Files or folders. Two instruments: raman=PATH absorbance=PATH.")],
     decimal: shared.Decimal = None,
+    dilution: Annotated[float | None, Option(help="What the samples were diluted by. Default: as in training.")] = None,
     totals: Totals = False,
     specimen: shared.Specimen = None,
     attenuation: shared.Attenuation = None,
@@ -62,20 +63,22 @@ def predict(
 ) -> None:
     """Give the daemon's answers for files or folders, offline."""
     settings = shared.read_settings(locals())
-    from titerwatch.core.concentration import ConcentrationModel
     from titerwatch.core.model_file import load_model
+    from titerwatch.core.slim.model import ParticleModel
     from titerwatch.core.slim.results import tally
     from titerwatch.drivers.formats import read_all
+    from titerwatch.drivers.offline import spectra_results
 
     loaded = load_model(model)
-    if isinstance(loaded, ConcentrationModel):
+    if not isinstance(loaded, ParticleModel):
         if totals:
             raise TiterwatchError("--totals is for a model that counts particles")
-        with _reading(files, lambda file: loaded.predict(read_all(loaded.reads, file, settings))) as each_file:
-            results = (result for answers in each_file for answer in answers for result in answer)
+        with _failures_last() as failures:
+            results = spectra_results(loaded, files, settings, failures)
             print_json(results) if json else print_table(RESULT_HEADINGS, map(result_cells, results))
         return
-    with _reading(files, lambda file: loaded.predict(read_all(loaded.reads, file, settings))) as each_image:
+    paths = list(map(Path, files))
+    with _reading(paths, lambda file: loaded.predict(read_all(loaded.reads, file, settings))) as each_image:
         fields = (field for answers in each_image for field in answers)
         if totals:
             print_totals((one.public() for one in tally(fields)), json)
@@ -95,7 +98,6 @@ def simulate(folder: Path, seed: Annotated[int, Option(min=0)] = 0) -> None:
 
 @contextmanager
 def _reading(paths: Sequence[Path], take: Callable[[Path], Content]) -> Iterator[Iterator[Content]]:
-    """An unreadable file costs no other its answer; it is reported at the end."""
     from titerwatch.drivers.frame_sets import grouped
     from titerwatch.drivers.sources.listing import files_in
 
@@ -106,7 +108,14 @@ def _reading(paths: Sequence[Path], take: Callable[[Path], Content]) -> Iterator
             except UnreadableError as error:
                 failures.append(str(error))
 
+    with _failures_last() as failures:
+        yield each_file()
+
+
+@contextmanager
+def _failures_last() -> Iterator[list[str]]:
+    """An unreadable file costs no other its answer; it is reported at the end."""
     failures: list[str] = []
-    yield each_file()
+    yield failures
     if failures:
         raise TiterwatchError("\ntiterwatch: ".join(failures))

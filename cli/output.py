@@ -1,7 +1,8 @@
 """Printing: JSON Lines for programs, aligned columns for people."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,6 +11,7 @@ from titerwatch.core.units import readable
 
 if TYPE_CHECKING:
     from titerwatch.core.result import Result
+    from titerwatch.models.outcome import Outcome
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
 Totals = Annotated[bool, typer.Option("--totals", help="Particles: one line a specimen, over its good fields.")]
@@ -46,6 +48,37 @@ def print_totals(specimens: Iterable[dict[str, Any]], as_json: bool) -> None:
     print_table(["specimen", "fields", "left out", "class", "count", "95% interval", "per mm²", "95% interval"], rows)
 
 
+def print_outcome(outcome: "Outcome", as_json: bool, closing: str) -> None:
+    for note in outcome.notes.lines():
+        tell(f"note: {printable(note)}")
+    if as_json:
+        print_json(outcome.scores)
+        return
+    shown = [
+        key
+        for key in outcome.scores[0]
+        if any(score[key] not in (None, []) and score[key] is not False for score in outcome.scores)
+    ]
+    print_table(shown, ([score[key] for key in shown] for score in outcome.scores))
+    print("The data are simulated. " * outcome.notes.simulated + closing)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[float], None]]:
+    """Gives a function that takes each further share of the work. Where no terminal shows a bar, quarters are told."""
+    steps, done = 1000, 0.0
+
+    def advance(share: float) -> None:
+        nonlocal done
+        quarters, done = int(4 * done + 1e-9), done + share
+        bar.update(round(steps * done) - bar.pos)
+        if not sys.stderr.isatty() and quarters < int(4 * done + 1e-9):
+            tell(f"fitting: {int(4 * done + 1e-9) / 4:.0%}")
+
+    with typer.progressbar(length=steps, label="Fitting", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        yield advance
+
+
 def tell(message: str) -> None:
     print(message, file=sys.stderr)
 
@@ -71,4 +104,6 @@ def printable(text: str) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return readable(value)
+    if isinstance(value, list):
+        return " ".join(map(_cell, value))
     return "-" if value is None else printable(str(value))

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from titerwatch.core.acquisition import acquisition_doubts
 from titerwatch.core.arrays import Floats, Mask
 from titerwatch.core.kernels.resample import Resampler, resampler
+from titerwatch.core.recipe import Recipe
 from titerwatch.core.result import Doubt
 from titerwatch.core.signal import saturation_level, signal_level
 from titerwatch.core.spectrum import Spectrum
@@ -24,6 +26,8 @@ class SpectralInput(msgspec.Struct, frozen=True):
     value_unit: str | None = None
     ceiling: float | None = None  # where the detector saturated in training
     signal: tuple[float, float] | None = None  # the weakest and strongest training spectrum
+    acquisition: dict[str, list[str]] = {}  # each exposure, laser and serial that the training files stated
+    prelude: Recipe = ()  # the steps that come before every view's own
 
     @property
     def is_absorbance(self) -> bool:
@@ -53,6 +57,7 @@ class Aligner:
         values = self.plan(spectrum)(np.ascontiguousarray(spectrum.values, dtype=np.float64))
         saturated, finite = self.saturated(spectrum), np.isfinite(values)
         doubts = [Doubt("bad", f"saturated {self._where(saturated)}")] if saturated.any() else []
+        doubts += acquisition_doubts(spectrum, self.expected.acquisition)
         if not finite.all():
             if (missing := ~finite & ~saturated).any():
                 doubts.append(Doubt("bad", f"not finite {self._where(missing)}"))

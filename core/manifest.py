@@ -1,4 +1,4 @@
-"""What a concentration model's file says about itself. It is stored as JSON in the ONNX metadata."""
+"""What every model of spectra says about itself. It is stored as JSON in the ONNX metadata."""
 
 import msgspec
 
@@ -7,42 +7,19 @@ from titerwatch.core.recipe import Recipe
 
 
 class View(msgspec.Struct, frozen=True):
-    """One input of the graph: an instrument's spectrum after a recipe."""
+    """One input of the graph: an instrument's spectrum after its prelude and a recipe."""
 
     input: str
     recipe: Recipe
 
 
-class Validation(msgspec.Struct, frozen=True):
-    """Scores on outer folds, which no choice or fit has seen."""
+class DomainLimits(msgspec.Struct, frozen=True):
+    """A graph output with Hotelling's T² and the Q residual of one instrument's spectrum, and their limits."""
 
-    rmse: float
-    r2: float
-    bias: float
-    rows: int
-    groups: int
-    folds: int
-
-
-class Limits(msgspec.Struct, frozen=True):
-    """How far a head can be trusted."""
-
-    half_width: float  # of the 95% interval
-    calibrated: tuple[float, float]
+    input: str
+    output: str
     t2: float
     q: float
-
-
-class Head(msgspec.Struct, frozen=True):
-    """One analyte. Its graph output has a row for each spectrum: value, Hotelling's T², Q residual."""
-
-    analyte: str
-    unit: str
-    method: str
-    output: str
-    view: str
-    limits: Limits
-    validation: Validation
 
 
 class SelfTest(msgspec.Struct, frozen=True):
@@ -50,11 +27,18 @@ class SelfTest(msgspec.Struct, frozen=True):
 
     inputs: dict[str, list[list[float]]]
     outputs: dict[str, list[list[float]]]
+    tolerances: dict[str, list[float]]  # for each column of each output; room for another processor's rounding
 
 
-class ConcentrationManifest(msgspec.Struct, frozen=True, tag_field="task", tag="concentration"):
+class Provenance(msgspec.Struct, frozen=True):
+    training_sha256: str
+    fingerprints: list[str]  # of the spectra that the model has seen, so that `validate` can leave them out
+    parent: str | None = None  # SHA-256 of the model file that this one was transferred from
+
+
+class SpectralManifest(msgspec.Struct, frozen=True, tag_field="task"):
     inputs: dict[str, SpectralInput]
     views: dict[str, View]
-    heads: list[Head]
-    training_sha256: str
+    domains: list[DomainLimits]
+    provenance: Provenance
     self_test: SelfTest

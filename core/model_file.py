@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 import onnxruntime
 
-from titerwatch.core.concentration import ConcentrationModel
+from titerwatch.core.concentration.manifest import ConcentrationManifest
+from titerwatch.core.concentration.model import ConcentrationModel
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.manifest import ConcentrationManifest
+from titerwatch.core.manifest import SpectralManifest
 from titerwatch.core.slim.manifest import ParticleManifest
 from titerwatch.core.slim.model import ParticleModel
 
@@ -20,7 +21,7 @@ _MANIFESTS = msgspec.json.Decoder(ConcentrationManifest | ParticleManifest)
 _CPU, _GPU = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
-def metadata_for(manifest: ConcentrationManifest | ParticleManifest) -> dict[str, str]:
+def metadata_for(manifest: SpectralManifest | ParticleManifest) -> dict[str, str]:
     return {FORMAT_KEY: str(FORMAT), MANIFEST_KEY: msgspec.json.encode(manifest).decode()}
 
 
@@ -32,6 +33,12 @@ def load_model(path: Path | str) -> Model:
         raise TiterwatchError(f"{path}: {error.strerror}") from error
     except TiterwatchError as error:
         raise TiterwatchError(f"{path}: {error}") from error
+
+
+def load_concentration_model(path: Path) -> ConcentrationModel:
+    if not isinstance(model := load_model(path), ConcentrationModel):
+        raise TiterwatchError(f"{path}: this command is for a model of concentrations")
+    return model
 
 
 def model_from_bytes(content: bytes) -> Model:

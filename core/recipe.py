@@ -11,6 +11,7 @@ from titerwatch.core.arrays import Floats
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.kernels.baseline import remove_arpls, remove_asls
 from titerwatch.core.kernels.despike import despike
+from titerwatch.core.kernels.gauss import gauss
 from titerwatch.core.kernels.smoothing import savitzky_golay, standard_normal_variate
 
 BLOCK_ROWS = 128  # keeps the intermediate arrays of a large batch in the processor's cache
@@ -95,9 +96,62 @@ class SNV(_Step, frozen=True):
         return standard_normal_variate(rows)
 
 
-Step = Crop | Despike | Savgol | AsLS | ArPLS | SNV
+class Gauss(_Step, frozen=True):
+    sigma: Annotated[int, Meta(ge=1, le=100)] = 2
+    derivative: Annotated[int, Meta(ge=0, le=1)] = 0
+    background: Annotated[int, Meta(ge=0, le=1000)] = 0  # the width of a smoothing that is subtracted
+
+    def apply(self, rows: Floats, axis: Floats) -> Floats:
+        return gauss(rows, self.sigma, self.derivative, self.background)
+
+    def axis_after(self, axis: Floats) -> Floats:
+        return axis[:: self.sigma]
+
+
+class Subtract(_Step, frozen=True):
+    """Takes away a solvent's or a blank's spectrum."""
+
+    values: bytes  # little-endian float64, as are the arrays of `Standardise`
+
+    def apply(self, rows: Floats, axis: Floats) -> Floats:
+        return np.asarray(rows - np.frombuffer(self.values, "<f8"))
+
+    @property
+    def min_channels(self) -> int:
+        return 1
+
+
+class Standardise(_Step, frozen=True):
+    """Maps one instrument's spectra onto another's: each channel from its neighbours, then a few broad shapes."""
+
+    band: bytes  # (channels, window)
+    offset: bytes
+    directions: bytes  # (shapes, channels)
+    shapes: bytes  # the same
+
+    def apply(self, rows: Floats, axis: Floats) -> Floats:
+        band = np.frombuffer(self.band, "<f8").reshape(len(axis), -1)
+        directions, shapes = (
+            np.frombuffer(one, "<f8").reshape(-1, len(axis)) for one in (self.directions, self.shapes)
+        )
+        local = np.einsum("rcw,cw->rc", neighbours(rows, band.shape[1]), band)
+        return np.asarray(local + np.frombuffer(self.offset, "<f8") + rows @ directions.T @ shapes)
+
+    @property
+    def min_channels(self) -> int:
+        return 1
+
+
+def neighbours(rows: Floats, window: int) -> Floats:
+    """Return shape (rows, channels, window). The ends are continued level."""
+    padded = np.pad(rows, ((0, 0), (window // 2, window // 2)), mode="edge")
+    return np.lib.stride_tricks.sliding_window_view(padded, window, axis=1)
+
+
+Spelled = Crop | Despike | Savgol | AsLS | ArPLS | SNV | Gauss
+Step = Spelled | Subtract | Standardise
 Recipe = tuple[Step, ...]
-STEPS: dict[str, type[Step]] = {step.__name__.lower(): step for step in get_args(Step)}
+STEPS: dict[str, type[Step]] = {step.__name__.lower(): step for step in get_args(Spelled)}
 
 
 def preprocess(recipe: Sequence[Step], rows: Floats, axis: Floats) -> Floats:
@@ -146,6 +200,9 @@ def _parse_step(text: str) -> Step:
 
 
 def spell(recipe: Sequence[Step]) -> str:
-    """The inverse of `parse`."""
-    steps = [(type(step).__name__.lower(), *(f"{n:.10g}" for n in msgspec.structs.astuple(step))) for step in recipe]
+    """The inverse of `parse`. A step that holds arrays gives its name alone."""
+    steps = [
+        (type(step).__name__.lower(), *(f"{n:.10g}" for n in msgspec.structs.astuple(step) if not isinstance(n, bytes)))
+        for step in recipe
+    ]
     return ",".join(map(":".join, steps)) or "none"

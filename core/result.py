@@ -35,3 +35,5 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     sound: bool = False  # the measurement is in order: any doubt is only about how far the value has gone
     t2: float | None = None  # Hotelling's T² and the Q residual, as fractions of their limits
     q: float | None = None
+    calibrated: tuple[float, float] | None = None  # the range of the model's references
+    instruments: list[str] = []  # the model's inputs that the value rests on

@@ -1,5 +1,6 @@
 """One measured spectrum, as its file has it."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,3 +26,8 @@ class Spectrum:
     ceiling: float = math.inf  # the file says that values from here up are saturated
     metadata: Mapping[str, str] = field(default_factory=dict)
     note: str | None = None  # what the reader had to leave open, such as an ambiguous date
+    folder: str = ""  # its file's, below the one that the user gave
+    dilution: float | None = None  # the factor that the user says its sample was diluted by
+
+    def fingerprint(self) -> str:
+        return hashlib.blake2b(self.values.astype("<f4").tobytes(), digest_size=8).hexdigest()

@@ -22,6 +22,11 @@ def unit_in(label: str) -> str | None:
     return next((unit for unit, spelling in _SPELLINGS.items() if re.search(spelling, label, re.I)), None)
 
 
+def unit_key(unit: str) -> str:
+    """A concentration's units are the same if they differ only in case, spaces or the spelling of micro."""
+    return re.sub(r"\s", "", unit.casefold()).replace("\u03bc", "u")
+
+
 def conflict(stated: str | None, expected: str | None) -> bool:
     """A unit that either side leaves unstated is no mismatch."""
     return stated is not None and expected is not None and stated != expected

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.daemon.config import Config, ConfigError, entries, parse_config, read_yaml
+from titerwatch.daemon.config import Config, ConfigError, Monitor, entries, parse_config, read_yaml
 from titerwatch.daemon.config_messages import suggestion
+from titerwatch.daemon.messages import ModelFacts
 from titerwatch.daemon.outputs import Outputs
 from titerwatch.drivers.sources import SourceSettings
 
@@ -42,16 +43,31 @@ def check_config(path: Path) -> Config:
 
 def _model_mistakes(name: str, monitor: dict[Any, Any], folder: Path) -> Iterator[str]:
     from titerwatch.core.model_file import load_model  # the daemon's own process stays free of the heavy libraries
+    from titerwatch.daemon.processing import facts_of
 
     if isinstance(monitor.get("model"), str):
         path = folder / Path(monitor["model"]).expanduser()
         try:
-            yield from limit_mistakes(name, entries(monitor, "limits"), load_model(path).units)
+            facts = facts_of(load_model(path))
+            yield from _limit_mistakes(name, entries(monitor, "limits"), facts.units)
+            with suppress(ValidationError):
+                yield from _input_mistakes(name, Monitor.model_validate(monitor), facts)
         except TiterwatchError as error:
             yield f"monitors.{name}.model: {error}" + ("" if path.exists() else "; `titerwatch train` makes a model")
 
 
-def limit_mistakes(monitor: str, limited: Iterable[str], analytes: Iterable[str]) -> list[str]:
+def monitor_mistakes(name: str, monitor: Monitor, facts: ModelFacts) -> list[str]:
+    return _limit_mistakes(name, monitor.limits, facts.units) + _input_mistakes(name, monitor, facts)
+
+
+def _input_mistakes(name: str, monitor: Monitor, facts: ModelFacts) -> list[str]:
+    if len(facts.inputs) < 2 or {*monitor.sources.values()} == {*facts.inputs}:
+        return []
+    example = ", ".join(f"{instrument}: SOURCE" for instrument in facts.inputs)
+    return [f"monitors.{name}.sources: the model reads {' and '.join(facts.inputs)}; write {{{example}}}"]
+
+
+def _limit_mistakes(monitor: str, limited: Iterable[str], analytes: Iterable[str]) -> list[str]:
     return [
         f"monitors.{monitor}.limits.{analyte}: the model has no such analyte; {suggestion(analyte, analytes)}"
         for analyte in limited

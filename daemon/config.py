@@ -1,6 +1,7 @@
 """The config file's keys, and reading it."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -37,14 +38,24 @@ class DriftSettings(Settings):
     learn_from: datetime | None = None
 
 
+def _inputs_by_source(written: object) -> dict[Any, str]:
+    """A list names sources. A mapping, as {raman: probe}, also says which of the model's inputs each one feeds."""
+    pairs = written.items() if isinstance(written, dict) else [(None, written)]
+    listed = [(name, one) for name, sources in pairs for one in (sources if isinstance(sources, list) else [sources])]
+    if not all(isinstance(source, str | int) for _, source in listed):
+        raise ValueError("write [SOURCE, …], or {INSTRUMENT: SOURCE, …} for a model of several instruments")
+    return {source: str(name or source).lower() for name, source in listed}
+
+
 class Monitor(Settings):
-    sources: Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = Field(min_length=1)
+    sources: Annotated[dict[Name, str], BeforeValidator(_inputs_by_source)] = Field(min_length=1)
     model: ConfigPath
     limits: dict[str, Specification] = Field(default={})
     drift: Annotated[DriftSettings, BeforeValidator(lambda v: {"enabled": v} if isinstance(v, bool) else v)] = (
         DriftSettings()
     )
     silence_seconds: float | None = Field(default=None, gt=0)
+    pair_seconds: float = Field(default=600.0, gt=0)
 
 
 class Web(Settings):
@@ -112,9 +123,8 @@ def entries(document: dict[Any, Any], section: str) -> dict[str, dict[Any, Any]]
 def _cross_references(document: dict[Any, Any]) -> Iterator[str]:
     sources, monitors, used = entries(document, "sources"), entries(document, "monitors"), set()
     for name, monitor in monitors.items():
-        listed = monitor.get("sources", list(sources))
-        for source in listed if isinstance(listed, list) else [listed]:
-            if isinstance(source, str | int):
+        with suppress(ValueError):
+            for source in _inputs_by_source(monitor.get("sources", list(sources))):
                 used.add(str(source))
                 if sources and str(source) not in sources:
                     yield f"monitors.{name}.sources: there is no source {source!r}; {suggestion(str(source), sources)}"

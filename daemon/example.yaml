@@ -13,15 +13,17 @@ sources:
     # time_zone: Europe/Berlin    # for times in files that state none; default: this computer's
     # date_order: dmy             # or mdy; needed for dates such as 4/12/2023
     # decimal: comma              # or point; needed only where 1,234 is ambiguous
+    # dilution: 10                # what samples are diluted by; default: as in training
     # optics: {attenuation: 3.4}  # a SLIM camera's, where they differ from the model's
 
 monitors:
   line:                           # your name for what is measured
-    sources: [probe]
+    sources: [probe]              # for a model of two instruments: {raman: probe, absorbance: plates}
     model: titer.onnx             # from `titerwatch train`
     # limits:                     # specification limits, by analyte, in the model's unit
     #   titer: {low: 400000, high: 600000}
     # drift: {baseline: 100}      # good readings from which the normal level is learned; or `drift: false`
+    # pair_seconds: 600           # two instruments: how long a spectrum waits for its partner
     # silence_seconds: 600        # raise an alarm when no reading has come for this long
 
 # Without outputs, the journal alone serves: see `titerwatch results`.

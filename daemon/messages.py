@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
 from titerwatch.core.slim.results import FieldResult
+from titerwatch.daemon.journal.records import StoredSpectrum
 from titerwatch.drivers.sources.source import Arrival
 
 
@@ -30,9 +32,26 @@ class Setup(msgspec.Struct):
     plan: Plan
 
 
-class Job(msgspec.Struct):
+class Job(msgspec.Struct, tag=True):
+    """Files to read, and to answer for where each spectrum stands alone."""
+
     source: str
     arrivals: list[Arrival]
+
+    @property
+    def size(self) -> int:
+        return sum(arrival.size for arrival in self.arrivals)
+
+
+class Join(msgspec.Struct, tag=True):
+    """Stored spectra that a model answers for together."""
+
+    monitor: str
+    bundles: list[Bundle[StoredSpectrum]]
+
+    @property
+    def size(self) -> int:
+        return sum(len(one.values) for bundle in self.bundles for one in bundle.items)
 
 
 class RawSpectrum(msgspec.Struct):
@@ -63,8 +82,19 @@ class Outcome(msgspec.Struct):
     arrays: dict[bytes, bytes] = {}  # little-endian float64, by SHA-256
 
 
+class ModelFacts(msgspec.Struct):
+    """What the daemon, which loads no model itself, must know of one."""
+
+    units: dict[str, str]  # by analyte
+    inputs: list[str]
+
+    @property
+    def gathers(self) -> bool:
+        return len(self.inputs) > 1
+
+
 class Ready(msgspec.Struct, tag=True):
-    units: dict[str, dict[str, str]]  # by monitor and analyte
+    models: dict[str, ModelFacts]  # by monitor
 
 
 class Failed(msgspec.Struct, tag=True):
@@ -75,4 +105,8 @@ class Done(msgspec.Struct, tag=True):
     outcomes: list[Outcome]
 
 
-Reply = Ready | Failed | Done
+class Joined(msgspec.Struct, tag=True):
+    results: list[list[Result]]  # for each bundle
+
+
+Reply = Ready | Failed | Done | Joined

@@ -17,7 +17,7 @@ from titerwatch.daemon.assembler import Assembler
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.mailbox import Mailbox
-from titerwatch.daemon.messages import Job, Outcome
+from titerwatch.daemon.messages import Done, Job, Join, Joined, Outcome
 from titerwatch.daemon.notify import notify_systemd
 from titerwatch.daemon.outputs.forwarder import Forwarder, Progress
 from titerwatch.daemon.pool import START_SECONDS, Pool
@@ -112,10 +112,16 @@ class Pipeline:
             self._mailbox.deliver()
             finished = list(self._pool.receive())
             for job, _ in finished:
-                self._queues.finish(job)
+                if isinstance(job, Job):
+                    self._queues.finish(job)
             self._dispatch()  # first, so that workers run while the journal is written
-            for job, outcomes in finished:
-                self._store(job, outcomes)
+            for job, reply in finished:
+                if isinstance(job, Job) and isinstance(reply, Done):
+                    self._store(job, reply.outcomes)
+                elif isinstance(job, Join) and isinstance(reply, Joined):
+                    self._recorder.record_joined(job, reply.results)
+                self._wake_outputs()
+            self._dispatch()  # what was stored may have completed a pair
             if time.monotonic() >= next_tick:
                 self._tick()
                 next_tick = time.monotonic() + TICK_SECONDS
@@ -133,7 +139,7 @@ class Pipeline:
                     self._recorder.record(Job(source, [file]), [Outcome("not ready", cause)])
 
     def _dispatch(self) -> None:
-        while self._pool.has_idle and (job := self._queues.next_job()):
+        while self._pool.has_idle and (job := self._recorder.joins.next_job() or self._queues.next_job()):
             self._pool.submit(job)
 
     def _store(self, job: Job, outcomes: list[Outcome]) -> None:
@@ -143,20 +149,25 @@ class Pipeline:
                 self._sources[job.source].done(file, final := outcome.status not in ("later", "not ready"))
                 if final:
                     self._assemblers[job.source].discard(file)
+
+    def _wake_outputs(self) -> None:
         for forwarder in self._forwarders:
             forwarder.wake()
 
     def _tick(self) -> None:
         for job, fate in self._pool.supervise():
-            if not self._queues.retry(job):
-                self._store(job, [Outcome("crashes", f"stopped {ATTEMPTS} workers in a row; the last one {fate}")])
+            cause, joins = f"stopped {ATTEMPTS} workers in a row; the last one {fate}", self._recorder.joins
+            if isinstance(job, Job) and not self._queues.retry(job):
+                self._store(job, [Outcome("crashes", cause)])
+            elif isinstance(job, Join) and not joins.retry(job):
+                self._recorder.record_joined(job, joins.failures(job, cause))
+        self._recorder.joins.close_overdue(self._queues.length)
         self._dispatch()
         self._report_incomplete_sets()
         with self._journal.transaction():
             self._save_progress()
             self._health.check()
-        for forwarder in self._forwarders:
-            forwarder.wake()
+        self._wake_outputs()
         self._heartbeat().write(self._config.state)
         if self._pool.pids:
             self._last_worker = time.monotonic()
@@ -177,7 +188,8 @@ class Pipeline:
             for name in self._sources
         }
         pool, problems = self._pool, {one.name: one.problem for one in self._forwarders}
-        return Heartbeat(os.getpid(), time.time(), self._page, pool.pids, pool.restarts, pool.units, sources, problems)
+        units = {name: model.units for name, model in pool.models.items()}
+        return Heartbeat(os.getpid(), time.time(), self._page, pool.pids, pool.restarts, units, sources, problems)
 
 
 def _fail(message: str) -> None:

@@ -15,7 +15,7 @@ import msgspec
 import zmq
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.daemon.messages import Done, Failed, Job, Outcome, Plan, Ready, Reply, Setup
+from titerwatch.daemon.messages import Done, Failed, Job, Join, Joined, ModelFacts, Plan, Ready, Reply, Setup
 
 log = logging.getLogger(__name__)
 START_SECONDS = 180.0  # the first start compiles the kernels
@@ -34,7 +34,7 @@ class _Worker:
     process: subprocess.Popen[bytes]
     deadline: float
     ready: bool = False
-    job: Job | None = None
+    job: Job | Join | None = None
 
 
 class Pool:
@@ -46,7 +46,7 @@ class Pool:
         # Loopback TCP also exists on Windows. Only a peer with a secret identity is sent work or believed.
         self._address = f"tcp://127.0.0.1:{self.socket.bind_to_random_port('tcp://127.0.0.1')}"
         self._workers: dict[bytes, _Worker] = {}
-        self.units: dict[str, dict[str, str]] = {}
+        self.models: dict[str, ModelFacts] = {}
         self.restarts = 0
         for _ in range(size):
             self._spawn()
@@ -64,14 +64,14 @@ class Pool:
     def has_idle(self) -> bool:
         return any(worker.ready and worker.job is None for worker in self._workers.values())
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job | Join) -> None:
         identity, worker = next((key, one) for key, one in self._workers.items() if one.ready and one.job is None)
-        lease = self._lease_seconds + LEASE_SECONDS_PER_BYTE * sum(arrival.size for arrival in job.arrivals)
+        lease = self._lease_seconds + LEASE_SECONDS_PER_BYTE * job.size
         worker.job, worker.deadline = job, time.monotonic() + lease
         with suppress(zmq.ZMQError):  # it has just died, and `supervise` hands the job back
             self.socket.send_multipart([identity, msgspec.msgpack.encode(job)], zmq.NOBLOCK)
 
-    def receive(self) -> Iterator[tuple[Job, list[Outcome]]]:
+    def receive(self) -> Iterator[tuple[Job | Join, Done | Joined]]:
         """Yield the jobs that are finished, without waiting."""
         while self.socket.poll(0):
             identity, *frames = self.socket.recv_multipart(copy=False)
@@ -79,14 +79,14 @@ class Pool:
                 continue
             job, worker.job, worker.deadline = worker.job, None, math.inf
             match _REPLIES.decode(frames[0].buffer):
-                case Ready(units):
-                    worker.ready, self.units = True, units
+                case Ready(models):
+                    worker.ready, self.models = True, models
                 case Failed(cause):
                     raise TiterwatchError(cause)
-                case Done(outcomes) if job:
-                    yield job, outcomes
+                case Done() | Joined() as reply if job:
+                    yield job, reply
 
-    def supervise(self) -> Iterator[tuple[Job, str]]:
+    def supervise(self) -> Iterator[tuple[Job | Join, str]]:
         """Replace dead and overdue workers. Yield the jobs that they held, and what happened."""
         for identity, worker in list(self._workers.items()):
             status = worker.process.poll()
@@ -94,7 +94,7 @@ class Pool:
                 continue
             fate = "hung" if status is None else f"died with status {status}"
             _end(self._workers.pop(identity).process)
-            if not self.units:
+            if not self.models:
                 raise TiterwatchError(f"a worker {fate} while starting")
             log.warning("worker %d %s; starting another", worker.process.pid, fate)
             self.restarts += 1

@@ -8,16 +8,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import blake3
+import numpy as np
 
 from titerwatch.core.arrays import Floats
-from titerwatch.core.concentration import ConcentrationModel
+from titerwatch.core.concentration.model import ConcentrationModel
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.measurement import Measurement, wrong_kind
 from titerwatch.core.model_file import Model
+from titerwatch.core.pairing import Bundle
+from titerwatch.core.result import Result
 from titerwatch.core.slim.field import Field
 from titerwatch.core.slim.model import ParticleModel
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.daemon.messages import Measured, Outcome, RawSpectrum
+from titerwatch.daemon.journal.records import StoredSpectrum
+from titerwatch.daemon.messages import Measured, ModelFacts, Outcome, RawSpectrum
 from titerwatch.drivers import formats
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.settings import ReadSettings
@@ -40,6 +44,22 @@ def process(arrival: Arrival, settings: ReadSettings, models: Mapping[str, Model
     except Exception as error:  # one odd file must not stop the line
         log.exception("%s could not be processed", arrival.name)
         return Outcome("crashes", f"titerwatch failed on it: {type(error).__name__}: {error}")
+
+
+def join(
+    bundles: Sequence[Bundle[StoredSpectrum]], model: Model, settings: Mapping[str, ReadSettings]
+) -> list[list[Result]]:
+    def restored(one: StoredSpectrum) -> Spectrum:
+        axis, values = (np.frombuffer(content, "<f8").copy() for content in (one.axis, one.values))
+        facts = one.axis_unit, one.value_unit, None, one.ceiling, one.metadata
+        return Spectrum(one.sample, axis, values, "", *facts, dilution=settings[one.source].dilution)
+
+    assert not isinstance(model, ParticleModel)
+    return model.answer([bundle.of(restored) for bundle in bundles])
+
+
+def facts_of(model: Model) -> ModelFacts:
+    return ModelFacts(model.units, [] if isinstance(model, ParticleModel) else list(model.aligners))
 
 
 def _finished(file: Arrival, settings: ReadSettings) -> Document | None:
@@ -67,7 +87,7 @@ def _answer(measurements: Sequence[Measurement], models: Mapping[str, Model]) ->
     outcome = Outcome("read")
     outcome.measurements = [_describe(one, outcome.arrays) for one in measurements]
     for monitor, model in models.items():
-        if spectra and isinstance(model, ConcentrationModel):
+        if spectra and isinstance(model, ConcentrationModel) and not facts_of(model).gathers:
             for measured, results in zip(outcome.measurements, model.predict(spectra), strict=True):
                 measured.results[monitor] = results
         elif fields and isinstance(model, ParticleModel):

@@ -3,14 +3,16 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from titerwatch.core.result import Result
 from titerwatch.daemon.alarms.book import AlarmBook
 from titerwatch.daemon.alarms.watch import Watch
 from titerwatch.daemon.config import Config
-from titerwatch.daemon.journal.records import AlarmKey, microseconds, now, rfc3339
+from titerwatch.daemon.joins import Joins
+from titerwatch.daemon.journal.records import AlarmKey, Held, microseconds, now, rfc3339
 from titerwatch.daemon.journal.writer import Journal, Timing
-from titerwatch.daemon.messages import Job, Measured, Outcome
+from titerwatch.daemon.messages import Job, Join, Measured, ModelFacts, Outcome
 from titerwatch.drivers.sources.source import Arrival
 
 log = logging.getLogger(__name__)
@@ -20,9 +22,10 @@ UNREAD_TO_RAISE = 5
 
 class Recorder:
     def __init__(
-        self, config: Config, journal: Journal, models: Mapping[str, str], units: Mapping[str, Mapping[str, str]]
+        self, config: Config, journal: Journal, models: Mapping[str, str], facts: Mapping[str, ModelFacts]
     ) -> None:
-        self._journal, self._models = journal, models
+        self._config, self._journal, self._models = config, journal, models
+        self.joins = Joins(config, journal, facts)
         self.alarms = AlarmBook(journal)
         self.last_reading: dict[str, float] = {}  # by source, on the monotonic clock
         self._unread = Counter[str]()  # files in a row, by source
@@ -30,10 +33,9 @@ class Recorder:
             self.watches = {
                 (name, analyte): Watch(name, analyte, monitor, models[name], journal.chart(name, analyte), self.alarms)
                 for name, monitor in config.monitors.items()
-                for analyte in units[name]
+                for analyte in facts[name].units
             }
-            for key, watch in self.watches.items():
-                journal.save_chart(*key, watch.encode_state())
+            self._save_charts(self.watches)
 
     def record(self, job: Job, outcomes: Sequence[Outcome]) -> None:
         moved: set[tuple[str, str]] = set()
@@ -41,8 +43,32 @@ class Recorder:
             for arrival, outcome in zip(job.arrivals, outcomes, strict=True):
                 if outcome.status != "later":
                     self._record_file(job.source, arrival, outcome, moved)
-            for key in moved:
-                self._journal.save_chart(*key, self.watches[key].encode_state())
+            self._save_charts(moved)
+
+    def record_joined(self, job: Join, answers: Sequence[list[Result]]) -> None:
+        """A bundle's results go with its first spectrum. They share one clock, whatever their instruments."""
+        moved: set[tuple[str, str]] = set()
+        clock = " and ".join(self._config.monitors[job.monitor].sources)
+        with self._journal.transaction():
+            for bundle, results in zip(self.joins.finish(job), answers, strict=True):
+                leader = bundle.items[0]
+                for one in bundle.items:
+                    self._journal.hold(job.monitor, one.measurement, leader.measurement)
+                charted = min(leader.acquired, leader.stored)
+                self._add_results(leader.measurement, job.monitor, results, clock, charted, moved)
+            self._save_charts(moved)
+
+    def _add_results(
+        self, measurement: int, monitor: str, results: list[Result], clock: str, time: int, moved: set[tuple[str, str]]
+    ) -> None:
+        for result in results:
+            late = self.watches[monitor, result.analyte].observe(result, clock, time)
+            self._journal.add_result(measurement, monitor, self._models[monitor], result, late)
+            moved.add((monitor, result.analyte))
+
+    def _save_charts(self, keys: Iterable[tuple[str, str]]) -> None:
+        for key in keys:
+            self._journal.save_chart(*key, self.watches[key].encode_state())
 
     def _record_file(self, source: str, arrival: Arrival, outcome: Outcome, moved: set[tuple[str, str]]) -> None:
         stored = now()
@@ -64,10 +90,11 @@ class Recorder:
             for monitor, field in one.fields.items():
                 self._journal.add_field(measurement, monitor, self._models[monitor], field)
             for monitor, results in one.results.items():
-                for result in results:
-                    late = self.watches[monitor, result.analyte].observe(result, source, charted)
-                    self._journal.add_result(measurement, monitor, self._models[monitor], result, late)
-                    moved.add((monitor, result.analyte))
+                self._add_results(measurement, monitor, results, source, charted, moved)
+            if one.spectrum:
+                self.joins.hold(
+                    Held(measurement, source, arrival.name, one.sample, one.metadata, timing.acquired, stored)
+                )
 
 
 def _timing(one: Measured, arrival: Arrival, stored: int) -> Timing:

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.daemon.check import check_config, limit_mistakes, output_mistakes, state_mistakes
+from titerwatch.daemon.check import check_config, monitor_mistakes, output_mistakes, state_mistakes
 from titerwatch.daemon.config import Config, ConfigError, load_config
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.messages import Plan, SourcePlan
@@ -54,7 +54,7 @@ def run(path: Path, stopping: threading.Event, on_ready: Callable[[str | None], 
             check_config(path)  # names the key, where the config is to blame
             raise
         monitors = config.monitors.items()
-        if mistakes := [one for name, it in monitors for one in limit_mistakes(name, it.limits, pool.units[name])]:
+        if mistakes := [one for name, it in monitors for one in monitor_mistakes(name, it, pool.models[name])]:
             raise ConfigError(path, mistakes)
 
         def announce() -> None:
@@ -62,7 +62,7 @@ def run(path: Path, stopping: threading.Event, on_ready: Callable[[str | None], 
             notify_systemd("READY=1")
             on_ready(page)
 
-        recorder = Recorder(config, journal, {name: kept.stem for name, kept in models.items()}, pool.units)
+        recorder = Recorder(config, journal, {name: kept.stem for name, kept in models.items()}, pool.models)
         Pipeline(config, journal, pool, recorder, page).run(stopping, announce)
         notify_systemd("STOPPING=1")
     log.info("stopped")

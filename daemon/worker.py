@@ -10,11 +10,13 @@ import zmq
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import load_model
-from titerwatch.daemon.messages import Done, Failed, Job, Ready, Setup
-from titerwatch.daemon.processing import process
+from titerwatch.daemon.messages import Done, Failed, Job, Join, Joined, Ready, Setup
+from titerwatch.daemon.processing import facts_of, join, process
 from titerwatch.drivers.formats import parse
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.settings import ReadSettings
+
+_JOBS = msgspec.msgpack.Decoder(Job | Join)
 
 
 def main() -> None:
@@ -35,11 +37,14 @@ def main() -> None:
         for name, plan in setup.plan.sources.items()
     }
     parse(Document("warm-up", b"1,1\n2,2\n3,3\n", ReadSettings()))  # loads the text kernels ahead of the first file
-    socket.send(msgspec.msgpack.encode(Ready({monitor: model.units for monitor, model in models.items()})))
+    socket.send(msgspec.msgpack.encode(Ready({monitor: facts_of(model) for monitor, model in models.items()})))
     while True:
-        job = msgspec.msgpack.decode(socket.recv(), type=Job)
-        outcomes = [process(arrival, *sources[job.source]) for arrival in job.arrivals]
-        socket.send(msgspec.msgpack.encode(Done(outcomes)), copy=False)
+        reply: Done | Joined
+        if isinstance(job := _JOBS.decode(socket.recv()), Join):
+            reply = Joined(join(job.bundles, models[job.monitor], {name: one[0] for name, one in sources.items()}))
+        else:
+            reply = Done([process(arrival, *sources[job.source]) for arrival in job.arrivals])
+        socket.send(msgspec.msgpack.encode(reply), copy=False)
 
 
 def _exit_with_daemon() -> None:

@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     NonNegativeFloat,
     PositiveFloat,
     ValidationInfo,
@@ -54,5 +55,6 @@ class ReadSettings(Settings):
     time_zone: ZoneInfo | None = None  # of times that state none; None is this computer's
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal["point", "comma"] | None = None
+    dilution: Annotated[float, Field(ge=1)] | None = None  # of the samples; None is as in training
     specimen: re.Pattern[str] | None = None  # finds an image's specimen in its name; None is its folder's name
     optics: OpticsSettings = OpticsSettings()

@@ -1,44 +1,34 @@
-"""Calibrations as one model file."""
+"""The concentration trainer's front door: from samples to a model and its report."""
 
-from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 
-from titerwatch.core.concentration import ConcentrationModel
-from titerwatch.core.manifest import ConcentrationManifest, Head, SelfTest, View
-from titerwatch.core.model_file import metadata_for, model_from_bytes
-from titerwatch.core.recipe import axis_after
-from titerwatch.export.graph import Graph
-from titerwatch.export.parts import add_domain, add_part
-from titerwatch.models.calibration import Calibration
-from titerwatch.models.dataset import Dataset
+from titerwatch.core.concentration.manifest import ConcentrationManifest
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.export.destination import save
+from titerwatch.export.spectral import export_spectral
+from titerwatch.models.choices import Choices
+from titerwatch.models.concentration.calibration import Calibration, calibrate
+from titerwatch.models.concentration.report import training_report
+from titerwatch.models.concentration.study import Study
+from titerwatch.models.domain import FittedDomain, fit_domains
+from titerwatch.models.outcome import Outcome
+from titerwatch.models.progress import Advance
 
-INPUT = "spectrum"
 
-
-def export_concentration(data: Dataset, calibrations: Sequence[Calibration]) -> bytes:
-    """Return the file's content, once it has given the fitted models' answers for every training spectrum."""
-    graph, heads, expected = Graph(), [], {}
-    views = {recipe: f"view{number}" for number, recipe in enumerate(dict.fromkeys(one.recipe for one in calibrations))}
-    for recipe, name in views.items():
-        graph.input(name, len(axis_after(recipe, data.axis)))
-    for number, one in enumerate(calibrations):
-        rows, output = views[one.recipe], f"head{number}"
-        columns = add_part(graph, one.part, rows, len(one.domain.mean)), *add_domain(graph, one.domain, rows)
-        graph.output(output, graph.node("Concat", *columns, axis=1), len(columns))
-        heads.append(Head(one.analyte, one.unit, one.method, output, rows, one.limits, one.validation))
-        expected[output] = one.evaluate(data.rows, data.axis)
-
-    probes = [0, len(data.rows) - 1]
-    manifest = ConcentrationManifest(
-        inputs={INPUT: data.spectra},
-        views={name: View(INPUT, recipe) for recipe, name in views.items()},
-        heads=heads,
-        training_sha256=data.sha256(),
-        self_test=SelfTest(
-            {INPUT: data.rows[probes].tolist()}, {name: rows[probes].tolist() for name, rows in expected.items()}
-        ),
+def train_concentration(study: Study, out: Path, choices: Choices, advance: Advance) -> Outcome:
+    if choices.method == "dual-cnn" and len(study.data.views.inputs) < 2:
+        raise TiterwatchError("dual-cnn needs two instruments, as raman=PATH absorbance=PATH; for one, use cnn")
+    domains = fit_domains(study.data.views, study.data.groups, choices.seed)
+    calibrations = calibrate(study, choices, advance)
+    save(
+        out, export_concentration(study, calibrations, domains), training_report(out.name, study, calibrations, domains)
     )
-    content = graph.serialise(metadata_for(manifest))
-    model = model_from_bytes(content)
-    assert isinstance(model, ConcentrationModel)
-    model.verify({INPUT: data.rows}, expected)
-    return content
+    return Outcome([one.head.summary() for one in calibrations[: len(study.analytes)]], study.data.notes)
+
+
+def export_concentration(study: Study, calibrations: list[Calibration], domains: list[FittedDomain]) -> bytes:
+    sizes = [one.head.validation.rmse + one.head.interval.constant for one in calibrations]
+    outputs = {one.head.output: (one.part, size) for one, size in zip(calibrations, sizes, strict=True)}
+    manifest = partial(ConcentrationManifest, heads=[one.head for one in calibrations], dilution=study.dilution)
+    return export_spectral(study.data, domains, outputs, manifest)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
 OPSETS = {"": 18, "ai.onnx.ml": 3}
@@ -10,10 +10,11 @@ IR_VERSION = 10
 
 
 class Graph:
-    """Methods take and return the names of tensors."""
+    """Methods take and return the names of tensors. A constant or a node that is asked for twice is made once."""
 
     def __init__(self) -> None:
         self._graph = helper.make_graph([], "titerwatch", [], [])
+        self._known: dict[tuple[object, ...], str] = {}
 
     def input(self, name: str, columns: int) -> str:
         self._graph.input.append(helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["spectra", columns]))
@@ -21,27 +22,32 @@ class Graph:
 
     def output(self, name: str, tensor: str, columns: int) -> None:
         self._graph.node.append(helper.make_node("Identity", [tensor], [name]))
-        self._graph.output.append(helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["spectra", columns]))
+        self._graph.output.append(helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None, columns]))
 
-    def constant(self, value: ArrayLike) -> str:
-        name = f"constant{len(self._graph.initializer)}"
-        self._graph.initializer.append(numpy_helper.from_array(np.ascontiguousarray(value), name))
-        return name
+    def constant(self, value: ArrayLike, kind: DTypeLike) -> str:
+        array = np.array(value, kind, order="C")
+        key = array.dtype, array.shape, array.tobytes()
+        if key not in self._known:
+            self._known[key] = f"constant{len(self._graph.initializer)}"
+            self._graph.initializer.append(numpy_helper.from_array(array, self._known[key]))
+        return self._known[key]
 
     def node(self, operator: str, *inputs: str, **attributes: int) -> str:
-        name = f"{operator}{len(self._graph.node)}"
-        node = helper.make_node(operator, inputs, [name])
-        node.attribute.extend(helper.make_attribute(key, value) for key, value in attributes.items())
-        self._graph.node.append(node)
-        return name
+        key = operator, inputs, *attributes.items()
+        if key not in self._known:
+            self._known[key] = f"{operator}{len(self._graph.node)}"
+            node = helper.make_node(operator, inputs, [self._known[key]])
+            node.attribute.extend(helper.make_attribute(*attribute) for attribute in attributes.items())
+            self._graph.node.append(node)
+        return self._known[key]
 
     def graft(self, model: onnx.ModelProto, tensor: str) -> str:
-        """Feed `tensor` to a float32 model with one input and one output, and return its answer as float64."""
+        """Feed `tensor` to a float32 model with one input, and return its last output as float64."""
         other = onnx.compose.add_prefix(model, f"part{len(self._graph.node)}/").graph
         self._graph.node.append(helper.make_node("Cast", [tensor], [other.input[0].name], to=TensorProto.FLOAT))
         self._graph.node.extend(other.node)
         self._graph.initializer.extend(other.initializer)
-        return self.node("Cast", other.output[0].name, to=TensorProto.DOUBLE)
+        return self.node("Cast", other.output[-1].name, to=TensorProto.DOUBLE)
 
     def serialise(self, metadata: dict[str, str]) -> bytes:
         opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]

@@ -7,22 +7,17 @@ import numpy as np
 import onnx
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.files import write_whole
 from titerwatch.core.model_file import metadata_for, model_from_bytes
 from titerwatch.core.slim.manifest import ImageTest, ParticleManifest
 from titerwatch.core.slim.model import TEST_TOLERANCE, ParticleModel, sample_outputs
 from titerwatch.drivers.settings import ReadSettings
-from titerwatch.export.destination import check_destination
-from titerwatch.export.parts import from_torch
+from titerwatch.export.converters import from_torch
+from titerwatch.export.destination import check_destination, save
 from titerwatch.models.particles.fitting import particle_method
 from titerwatch.models.particles.report import render_report
 from titerwatch.models.particles.training import ParticleFit, fit_particles
 
 TEST_SIDE = 128
-
-
-def report_path(out: Path) -> Path:
-    return out.with_suffix(".html")
 
 
 def train_particles(
@@ -39,9 +34,7 @@ def train_particles(
     check_destination(out)
     chosen = particle_method(method)
     fit = fit_particles(folder, chosen, settings or ReadSettings(), epochs or chosen.EPOCHS, seed, on_epoch)
-    content, report = export_particles(fit), render_report(fit, out.name)
-    write_whole(out, content)
-    write_whole(report_path(out), report)
+    save(out, export_particles(fit), render_report(fit, out.name))
     return fit
 
 

@@ -1,55 +1,63 @@
 """Does a spectrum resemble the training set? Hotelling's T² and the Q residual of a principal component model."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from titerwatch.core.arrays import Floats, Integers, Mask
+from titerwatch.core.arrays import Floats, Integers
+from titerwatch.core.manifest import View
+from titerwatch.core.recipe import Gauss
+from titerwatch.models.components import Components, principal_components
+from titerwatch.models.folds import held_out
+from titerwatch.models.recipes import fixed
+from titerwatch.models.views import Source, Views
 
 MAX_COMPONENTS = 15
 EXPLAINED = 0.99
-MAX_ROWS = 1000  # evenly spread; more adds cost, and nothing to fifteen components
 ORDINARY_SHARE, MARGIN = 0.975, 1.25
+WATCHED = Gauss(2), Gauss(2, 0, 16)  # the background, which would drown a new band; and the bands alone
 
 
 @dataclass(frozen=True)
 class Domain:
-    mean: Floats
-    loadings: Floats  # (channels, components)
-    spread: Floats  # of each component's scores
+    view: View
+    components: Components
 
-    def distances(self, rows: Floats) -> Floats:
+    def __call__(self, source: Source) -> Floats:
         """Return T² and Q as two columns."""
-        centred = rows - self.mean
-        scores = centred @ self.loadings
-        q = np.sum((centred - scores @ self.loadings.T) ** 2, axis=1)
-        return np.column_stack([np.sum((scores / self.spread) ** 2, axis=1), q])
+        mean, loadings, spread = self.components
+        centred = source[self.view] - mean
+        scores = centred @ loadings
+        distances = scores / spread, centred - scores @ loadings.T
+        return np.hstack([(one * one).sum(axis=1, keepdims=True) for one in distances])
 
 
-def fit_domain(rows: Floats, groups: Integers, folds: Mask) -> tuple[Domain, float, float]:
-    """Return the model and its limits for T² and Q.
+class FittedDomain(NamedTuple):
+    domain: Domain
+    t2: float
+    q: float
+    unseen: Floats  # each row's T² and Q as fractions of the limits, from a model without its group
 
-    The limits come from held-out rows. A model's own rows lie so close to it that limits taken from them
-    reject nearly every new spectrum.
-    """
+
+def fit_domains(views: Views, groups: Integers, seed: int) -> list[FittedDomain]:
+    watched: list[View] = []
+    for name in views.inputs:
+        watched += [only] if (only := fixed(views, name)) else [View(name, (step,)) for step in WATCHED]
+    return [_fit(view, views[view], groups, seed) for view in watched]
+
+
+def _fit(view: View, rows: Floats, groups: Integers, seed: int) -> FittedDomain:
+    """The limits come from held-out rows. A model's own lie so close to it that theirs would reject nearly all."""
     most = max(1, min(MAX_COMPONENTS, len(np.unique(groups)) // 4, rows.shape[1] - 1))
-    whole = _principal_components(rows, most, EXPLAINED)
-    components = len(whole.spread)
-    unseen = np.vstack([_principal_components(rows[~test], components).distances(rows[test]) for test in folds])
+    whole, unseen = principal_components(rows, most, EXPLAINED), np.empty((len(rows), 2))
+    for test in held_out(groups, seed):
+        unseen[test] = Domain(view, principal_components(rows[~test], len(whole.spread)))({view: rows[test]})
     floor = 1e-10 * np.sum(whole.spread**2)  # noise-free spectra leave only rounding in Q
-    return whole, _limit(unseen[:, 0]), max(_limit(unseen[:, 1]), floor)
+    limits = limit(unseen[:, 0]), max(limit(unseen[:, 1]), floor)
+    return FittedDomain(Domain(view, whole), *limits, unseen / limits)
 
 
-def _principal_components(rows: Floats, most: int, explained: float = 1.0) -> Domain:
-    mean = rows.mean(axis=0)
-    centred = rows[:: -(-len(rows) // MAX_ROWS)] - mean
-    squares, vectors = (part[..., ::-1] for part in np.linalg.eigh(centred @ centred.T))
-    needed = int(np.searchsorted(np.cumsum(squares.clip(0)), explained * squares.sum())) + 1
-    count = max(1, min(most, needed, int(np.sum(squares > 1e-12 * squares[0]))))
-    lengths = np.sqrt(np.maximum(squares[:count], np.finfo(float).tiny))
-    return Domain(mean, centred.T @ vectors[:, :count] / lengths, lengths / np.sqrt(len(centred) - 1))
-
-
-def _limit(distances: Floats) -> float:
+def limit(distances: Floats) -> float:
     """A high quantile, not the maximum: one stray training spectrum must not open the gate."""
     return MARGIN * float(np.quantile(distances, ORDINARY_SHARE, method="higher"))

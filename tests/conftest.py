@@ -14,6 +14,8 @@ from support.spectra import training_set, wide_table
 from titerwatch.core.model_file import load_model
 from titerwatch.drivers.simulators import slim_camera
 from titerwatch.export.train import train
+from titerwatch.models.choices import Choices
+from titerwatch.models.data.request import Data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -42,14 +44,28 @@ def model_path(tmp_path_factory):
     """A glucose model for the spectra of `support.spectra`."""
     folder = tmp_path_factory.mktemp("model")
     (folder / "train.csv").write_bytes(wide_table(*training_set(np.random.default_rng(0), groups=60)))
-    options = {"units": ["g/L"], "group": "mix", "axis_unit": "cm-1", "value_unit": "counts"}
-    train([folder / "train.csv"], folder / "glucose.onnx", ["glucose"], preprocess="despike,savgol,asls,snv", **options)
+    units = {"unit": ["g/L"], "axis_unit": ["cm-1"], "value_unit": ["counts"]}
+    data = Data([folder / "train.csv"], ["glucose"], group="mix", preprocess=["despike,savgol,asls,snv"], **units)
+    train(data, folder / "glucose.onnx", Choices("pls"))
     return folder / "glucose.onnx"
 
 
 @pytest.fixture(scope="session")
 def model(model_path):
     return load_model(model_path)
+
+
+@pytest.fixture
+def fit(tmp_path):
+    """Train on a table, with options as on the command line. Gives the model and the trainer's outcome."""
+
+    def fit(columns, rows, target=("glucose",), method="pls", **options):
+        (tmp_path / "table.csv").write_bytes(wide_table(columns, rows))
+        choices = Choices(method, **{key: options.pop(key) for key in vars(Choices()) if key in options})
+        outcome = train(Data([tmp_path / "table.csv"], target, **options), tmp_path / "out.onnx", choices)
+        return load_model(tmp_path / "out.onnx"), outcome
+
+    return fit
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from renishawWiRE import WDFReader
 
 from support.command import output, records
 from support.spectra import two_column
+from titerwatch.core.acquisition import acquisition_of
 from titerwatch.drivers.formats import read
 
 SCANS = ["bmg/ox-red_1min.CSV", "bmg/ox-red_16min.CSV", "bmg/231117_Pigments_1_200uL_undiluted.csv"]
@@ -22,8 +23,10 @@ def instrument_files(shared):
     return {shared / "formats" / name: expected[name] for name in names}
 
 
-def train_for(line, table):
-    output("train", table, "--target", "glucose", "--unit", "g/L", "--out", line.folder / "model.onnx")
+def train_for(line, table, method="pls"):
+    output(
+        "train", table, "--method", method, "--target", "glucose", "--unit", "g/L", "--out", line.folder / "model.onnx"
+    )
 
 
 def play(line, spectra):
@@ -65,12 +68,41 @@ def test_mixtures_and_instrument_files_reach_influxdb_as_predict_gives_them(shar
 
 
 def test_standards_do_not_pass_for_a_fermentation(shared, line):
-    train_for(line, shared / "data" / "fermentation-standards.csv")
+    train_for(line, shared / "data" / "fermentation-standards.csv", "auto")
     results = play(line.start(), read(shared / "data" / "fermentation-run.csv"))
     assert len(results) == 1629
     assert all(result.value is not None for result in results)
     assert np.mean([result.quality != "good" for result in results]) > 0.9
     assert line.alarms() == [("suspect", "raised")]
+    truth = pd.read_csv(shared / "data" / "fermentation-run.csv").glucose.dropna()
+    assert wrong_and_good([results[row].public() for row in truth.index], truth) <= 0.1
+
+
+def wrong_and_good(results, truth):
+    return np.mean(
+        [one["quality"] == "good" and not one["low"] <= y <= one["high"] for one, y in zip(results, truth, strict=True)]
+    )
+
+
+def test_tablets_are_good_on_their_instrument_and_on_another_only_after_a_transfer(shared, tmp_path):
+    table = pd.read_csv(shared / "data" / "tablets-two-instruments.csv")
+    parts = {f"{split}{instrument}": rows for (instrument, split), rows in table.groupby(["instrument", "split"])}
+    for name, rows in parts.items():
+        rows.to_csv(tmp_path / name, index=False)
+    output("train", "cal1", "--target", "assay", "--out", "one.onnx", cwd=tmp_path)
+    output("transfer", "one.onnx", "trans1", "trans2", "--out", "two.onnx", cwd=tmp_path)
+    [home], [moved] = (
+        records("validate", tmp_path / f"{m}.onnx", tmp_path / t) for m, t in (("one", "test1"), ("two", "test2"))
+    )
+    assert min(home["good"], moved["good"]) >= 0.93
+    assert wrong_and_good(records("predict", tmp_path / "one.onnx", tmp_path / "test2"), parts["test2"].assay) <= 0.05
+    assert moved["rmse"] <= 1.15 * home["rmse"]
+    assert 0.92 <= moved["coverage"] <= 0.99
+
+
+def test_renishaw_files_state_their_exposure_laser_and_serial(shared):
+    [one] = read(shared / "formats" / "wdf" / "nCal_Qontor785_z005H12_100_1x3s.wdf")
+    assert acquisition_of(one) == {"exposure": "3", "laser": "785.02", "serial": "23YH94"}
 
 
 def test_unseen_reactors_give_a_good_trend_that_crosses_a_limit(shared, line):

@@ -1,45 +1,74 @@
-import dataclasses
-
 import numpy as np
 import onnx
 import pytest
+from scipy import ndimage
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.linear_model import Ridge as TheirRidge
 
-from support.spectra import AXIS, measure, spectrum, training_set, wide_table
+from support.spectra import AXIS, band, measure, spectrum, training_set, two_column, wide_table
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import load_model
-from titerwatch.drivers.formats import read
+from titerwatch.core.recipe import Gauss
 from titerwatch.export.concentration import export_concentration
-from titerwatch.export.train import train
-from titerwatch.models.calibration import calibrate
-from titerwatch.models.dataset import build_dataset
+from titerwatch.models import ridge
+from titerwatch.models.choices import Choices
+from titerwatch.models.concentration import network
+from titerwatch.models.concentration.calibration import calibrate
+from titerwatch.models.concentration.methods import pls
+from titerwatch.models.concentration.study import build_study
+from titerwatch.models.data.notes import Notes
+from titerwatch.models.data.request import Data
+from titerwatch.models.data.samples import read_samples
 from titerwatch.models.folds import held_out
-from titerwatch.models.methods import method_named, pls
-from titerwatch.models.parts import Linear
+from titerwatch.models.progress import unwatched
 
 
-@pytest.fixture
-def fit(tmp_path):
-    def fit(columns, rows, targets=("glucose",), **options):
-        (tmp_path / "table.csv").write_bytes(wide_table(columns, rows))
-        training = train([tmp_path / "table.csv"], tmp_path / "out.onnx", targets, **options)
-        return load_model(tmp_path / "out.onnx"), training
-
-    return fit
-
-
-@pytest.mark.parametrize("method", ["pls", "forest", "cnn"])
-def test_every_method_learns_and_its_file_gives_the_fitted_answers(fit, rng, tmp_path, method):
-    model, training = fit(*training_set(rng), method=method, group="mix")
-    [calibration] = training.calibrations
+@pytest.mark.parametrize(
+    ("method", "pca"), [("auto", None), ("pls", None), ("forest", None), ("forest", 4), ("svr", None), ("cnn", None)]
+)
+def test_every_method_learns_and_gives_a_standard_file(fit, rng, tmp_path, monkeypatch, method, pca):
+    monkeypatch.setattr(network, "STEPS", 200)
+    model, outcome = fit(*training_set(rng), method=method, group="mix", pca=pca)
     truth = rng.uniform(2, 18, 50)
-    rows = np.array([measure(value, rng) for value in truth])
-    values = [result.value for [result] in model.predict([spectrum(row) for row in rows])]
-    np.testing.assert_allclose(values, calibration.evaluate(rows, AXIS)[:, 0], atol=1e-3)
+    values = [result.value for [result] in model.predict([spectrum(measure(value, rng)) for value in truth])]
     assert np.sqrt(np.mean((values - truth) ** 2)) < 1
-    assert (calibration.method, calibration.validation.r2 > 0.95) == (method, True)
+    assert (outcome.scores[0]["method"], outcome.scores[0]["r2"] > 0.95) == (method, True)
     onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
     assert b"site-packages" not in (tmp_path / "out.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("shape", [(40, 90), (40, 6)])
+def test_ridge_gives_the_errors_of_refitting_without_each_group(rng, shape):
+    x, groups, weights = rng.normal(size=shape), rng.integers(0, 12, 40), rng.uniform(0.2, 2, 40)
+    y, rows = x[:, :2] + rng.normal(size=(40, 2)), ridge.Rows(groups, weights)
+    ours = ridge.Ridge(x, rows)
+
+    def errors(penalty):
+        found = np.empty_like(y)
+        for test in groups == np.unique(groups)[:, None]:
+            theirs = TheirRidge(penalty * ours.size).fit(x[~test], y[~test], rows.weights[~test])
+            found[test] = theirs.predict(x[test]) - y[test]
+        return found * rows.root
+
+    tried = np.array([errors(penalty) for penalty in ridge.PENALTIES])
+    best = np.sum(tried**2, axis=1).argmin(axis=0)
+    np.testing.assert_allclose(ours.fit(y).errors, tried[best, :, [0, 1]].T, atol=1e-6)
+
+
+@pytest.mark.parametrize("sigma", [1, 2, 5])
+def test_gaussian_filters_equal_scipy(rng, sigma):
+    rows = rng.normal(size=(3, len(AXIS)))
+    for derivative in (0, 1):
+        theirs = ndimage.gaussian_filter1d(rows, sigma, order=derivative, mode="nearest", truncate=3)
+        np.testing.assert_allclose(Gauss(sigma, derivative).apply(rows, AXIS), theirs[:, ::sigma], atol=1e-12)
+
+
+def test_auto_beats_pls_where_the_laser_power_varies(fit, rng):
+    columns, rows = training_set(rng, groups=50)
+    _, outcome = fit(
+        columns, rows * rng.uniform(0.6, 1.4, (100, 1)) + rng.uniform(0, 900, (100, 1)) * band(600, 400), method="auto"
+    )
+    assert outcome.scores[0]["rmse"] < 0.9 * outcome.scores[0]["pls_rmse"]
 
 
 def test_pls_equals_scikit_learn_in_every_fold(rng):
@@ -59,23 +88,45 @@ def test_folds_hold_each_row_out_once_and_never_split_a_group(rng):
     assert not any(set(groups[test]) & set(groups[~test]) for test in folds)
 
 
-@pytest.mark.parametrize("group", ["mix", None])
-def test_validation_does_not_flatter_replicates_with_random_labels(fit, rng, group):
+@pytest.mark.parametrize("method", ["auto", "pls"])
+def test_validation_does_not_flatter_replicates_with_random_labels(fit, rng, method):
     columns, _ = training_set(rng, groups=50)
     twins = np.repeat(rng.normal(1000, 50, (50, len(AXIS))), 2, axis=0) + rng.normal(0, 1, (100, len(AXIS)))
-    _, training = fit(columns, twins, group=group)
-    assert training.calibrations[0].validation.r2 < 0.2
+    _, outcome = fit(columns, twins, method=method)
+    assert outcome.scores[0]["r2"] < 0.2
+    assert "the same reference values count as replicates, which leaves 50" in outcome.notes.assumed[-1]
+
+
+@pytest.mark.parametrize("sign", ["a repeat's number", "nearly the same spectrum"])
+def test_replicates_with_their_own_references_stay_together(fit, rng, sign):
+    columns, rows = training_set(rng)
+    columns["glucose"] = (columns["glucose"] + rng.normal(0, 0.01, 60)).tolist()
+    if "number" in sign:
+        columns["sample_id"] = [f"mix{n // 2}_rep{n % 2 + 1}" for n in range(60)]
+    else:
+        rows += np.repeat(rng.normal(0, 800, (30, len(AXIS))), 2, axis=0)
+    _, outcome = fit(columns, rows)
+    assert (25 < outcome.scores[0]["groups"] <= 30, sign in outcome.notes.assumed[-1]) == (True, True)
 
 
 def test_several_analytes_with_their_own_units_and_gaps(fit, rng):
     columns, rows = training_set(rng)
     columns["Lactate [mM]"] = ["<LOQ", "", *columns.pop("lactate")[2:]]
-    model, training = fit(columns, rows, ("glucose", "lactate"))
+    model, outcome = fit(columns, rows, ("glucose", "lactate"), method="auto")
     glucose, lactate = model.predict([spectrum(measure(12, rng, lactate=3))])[0]
     assert (glucose.unit, lactate.unit) == ("a.u.", "mM")
     assert (glucose.value, lactate.value) == pytest.approx((12, 3), abs=0.3)
-    assert [one.validation.rows for one in training.calibrations] == [60, 58]
-    assert "s0 is left out for lactate: '<LOQ' is not a number" in training.notes
+    assert [one["rows"] for one in outcome.scores] == [60, 58]
+    assert outcome.notes.left_out == {"lactate '<LOQ' is a limit, not a value": ["s0"], "it has no lactate": ["s1"]}
+
+
+def test_a_solvent_is_subtracted_from_what_the_model_sees(fit, rng, tmp_path):
+    solvent = measure(0, rng, lactate=0)
+    (tmp_path / "water.txt").write_bytes(two_column(solvent))
+    model, _ = fit(*training_set(rng), solvent=[str(tmp_path / "water.txt")], preprocess=["none"])
+    [step] = model.manifest.inputs["spectrum"].prelude
+    assert not step.apply(solvent[None], AXIS).any()
+    assert model.predict([spectrum(measure(10, rng))])[0][0].value == pytest.approx(10, abs=0.3)
 
 
 def test_channels_that_saturate_in_training_are_masked(fit, rng):
@@ -94,20 +145,21 @@ def test_faulty_rows_are_left_out_by_name(fit, rng):
     columns, rows = training_set(rng)
     rows[1], rows[2, 9], rows[3, :100] = 5, np.nan, np.inf
     rows[4:6] = rng.normal(600, 4, (2, len(AXIS)))
-    model, training = fit(columns, rows, units=["g/L"], group="mix")
+    model, outcome = fit(columns, rows, unit=["g/L"], group="mix")
     assert model.predict([spectrum(rng.normal(600, 4, len(AXIS)))])[0][0].quality == "bad"
-    assert [note.split(":")[0] for note in training.notes] == [f"s{n} is left out" for n in (2, 3, 1, 4, 5)]
+    assert list(outcome.notes.left_out.values()) == [["s2"], ["s3"], ["s1"], ["s4", "s5"]]
     assert len(model.manifest.inputs["spectrum"].axis) == len(AXIS)
 
 
-def test_a_leading_crop_narrows_what_a_spectrum_must_cover(fit, rng):
-    model, _ = fit(*training_set(rng), preprocess="crop:450:600,savgol")
+@pytest.mark.parametrize("options", [{"preprocess": ["crop:450:600,savgol"]}, {"trim": ["450:600"]}])
+def test_trimming_narrows_what_a_spectrum_must_cover(fit, rng, options):
+    model, _ = fit(*training_set(rng), **options)
     assert model.predict([spectrum(measure(10, rng)[20:120], AXIS[20:120])])[0][0].value == pytest.approx(10, abs=0.3)
 
 
 def test_the_same_seed_gives_the_same_file(fit, rng):
     columns, rows = training_set(rng)
-    assert fit(columns, rows)[0].sha256 == fit(columns, rows)[0].sha256
+    assert fit(columns, rows, method="auto")[0].sha256 == fit(columns, rows, method="auto")[0].sha256
 
 
 @pytest.mark.parametrize(
@@ -119,7 +171,13 @@ def test_the_same_seed_gives_the_same_file(fit, rng):
         ({"mix": ["a", "b"] * 30}, {"group": "mix"}, "2 groups"),
         ({}, {"group": "batch"}, "--group batch: no such column; the table has sample_id, mix"),
         ({}, {"method": "magic"}, "choose from"),
-        ({}, {"units": ["a", "b"]}, "2 units for 1 targets"),
+        ({}, {"unit": ["a", "b"]}, "2 units for 1 targets"),
+        ({"sample_id": ["s1"] * 3 + [f"t{n}" for n in range(57)]}, {}, "duplicate name: 3 spectra are called s1"),
+        ({"glucose": [f"{n} g/L" for n in range(60)]}, {"unit": ["mM"]}, r"more than one unit \(g/L, mM\)"),
+        ({"glucose": list(range(60))}, {"log10": True}, "needs positive references, and s0 has 0"),
+        ({}, {"method": "dual-cnn"}, "needs two instruments"),
+        ({}, {"trim": ["nir=1:2"]}, "no instrument nir"),
+        ({}, {"dilution": "0.1"}, "a factor of 1 or more"),
     ],
 )
 def test_a_refusal_names_its_cause_and_leaves_the_earlier_model(fit, rng, tmp_path, change, options, cause):
@@ -131,16 +189,17 @@ def test_a_refusal_names_its_cause_and_leaves_the_earlier_model(fit, rng, tmp_pa
 
 
 def test_export_refuses_a_graph_that_disagrees_with_the_fitted_model(rng, tmp_path):
-    class OffInOneRow(Linear):
-        def predict(self, rows):
-            return super().predict(rows) + (np.arange(len(rows)) == 17)
-
     (tmp_path / "table.csv").write_bytes(wide_table(*training_set(rng)))
-    data = build_dataset(read(tmp_path / "table.csv"), [("glucose", None)])
-    [fitted] = calibrate(data, method_named("pls"), ())
-    wrong = dataclasses.replace(fitted, part=OffInOneRow(fitted.part.coefficients, fitted.part.intercept))
+    data = Data([tmp_path / "table.csv"], ["glucose"], preprocess=["none"])
+    study = build_study(read_samples(data, Notes()), data, Notes())
+    [fitted] = calibrate(study, Choices("pls"), unwatched)
+
+    def off_in_one_row(source):
+        values = fitted.part(source)
+        return values + (np.arange(len(values)) == 17)[:, None] if isinstance(values, np.ndarray) else values
+
     with pytest.raises(TiterwatchError, match="not the fitted model's"):
-        export_concentration(data, [wrong])
+        export_concentration(study, [fitted._replace(part=off_in_one_row)], [])
 
 
 def double_a_weight(proto):

@@ -1,7 +1,7 @@
 """Queries. Each thread or process opens a reader of its own; none disturbs the writer."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -10,8 +10,17 @@ from typing import Any, Self
 import msgspec
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.result import Result
 from titerwatch.core.slim.results import FieldResult, Tally
-from titerwatch.daemon.journal.records import AlarmEvent, ProblemFile, Record, StoredResult, Stream
+from titerwatch.daemon.journal.records import (
+    AlarmEvent,
+    Held,
+    ProblemFile,
+    Record,
+    StoredResult,
+    StoredSpectrum,
+    Stream,
+)
 
 FORMAT = 1
 FILE_NAME = "journal.sqlite"
@@ -21,7 +30,10 @@ _RESULTS = (
     f"SELECT {', '.join('results.id' if name == 'id' else name for name in _RESULT_FIELDS)} {_JOINED} "
     "LEFT JOIN fields USING (measurement, monitor)"
 )
-_PER_ANALYTE = {"analyte", "unit", "value", "low", "high", "t2", "q"}
+_PER_ANALYTE = {"analyte", "unit", "value", "low", "high", "t2", "q", "calibrated", "instruments"}
+_JSON_FIELDS = {
+    name: msgspec.json.Decoder(Result.__annotations__[name]).decode for name in ("reasons", "calibrated", "instruments")
+}
 _IN_ORDER = "WHERE monitor = ? AND analyte = ? AND late = 0 ORDER BY results.id DESC LIMIT ?"
 _TABLES = {"results": "results", "alarms": "alarm_events"}
 
@@ -59,7 +71,7 @@ class JournalReader:
     def _results(self, clause: str, *values: object) -> Iterator[StoredResult]:
         for row in self._db.execute(f"{_RESULTS} {clause}", values):
             fields = dict(zip(_RESULT_FIELDS, row, strict=True))
-            fields.update(reasons=msgspec.json.decode(fields["reasons"]))
+            fields.update({name: decode(fields[name]) for name, decode in _JSON_FIELDS.items()})
             fields.update(sound=bool(fields["sound"]), late=bool(fields["late"]))
             yield StoredResult(**fields)
 
@@ -86,6 +98,24 @@ class JournalReader:
         summary, packed, thumbnail = self._db.execute(query, [result.measurement, result.monitor]).fetchone()
         return msgspec.structs.replace(
             msgspec.json.decode(summary, type=FieldResult), packed=packed, thumbnail=thumbnail
+        )
+
+    def held(self, monitor: str, sources: Container[str]) -> list[Held]:
+        """The spectra that still wait, oldest first."""
+        query = (
+            "SELECT id, source, file, sample, metadata, acquired, stored FROM gathered "
+            "JOIN measurements ON id = measurement WHERE monitor = ? AND leader IS NULL ORDER BY id"
+        )
+        every = (Held(*row) for row in self._db.execute(query, [monitor]))
+        return [one._replace(metadata=msgspec.json.decode(str(one.metadata))) for one in every if one.source in sources]
+
+    def spectrum(self, one: Held) -> StoredSpectrum:
+        query = (
+            "SELECT axes.content, arrays.content, axis_unit, value_unit, ceiling FROM measurements "
+            "JOIN arrays AS axes ON axes.sha256 = axis JOIN arrays ON arrays.sha256 = raw WHERE id = ?"
+        )
+        return StoredSpectrum(
+            one.source, one.sample, one.metadata, *self._db.execute(query, [one.measurement]).fetchone()
         )
 
     def tally(self, monitor: str, model: str, specimen: str) -> Tally | None:

@@ -46,6 +46,33 @@ class StoredResult(Result, frozen=True, kw_only=True):
         return fields | {"acquired": rfc3339(self.acquired), "stored": rfc3339(self.stored)}
 
 
+class Held(NamedTuple):
+    """A stored spectrum that waits for others."""
+
+    measurement: int
+    source: str
+    file: str
+    sample: str
+    metadata: dict[str, str]
+    acquired: int
+    stored: int
+
+    @property
+    def folder(self) -> str:
+        return self.file.rpartition("/")[0]
+
+
+class StoredSpectrum(msgspec.Struct):
+    source: str
+    sample: str
+    metadata: dict[str, str]
+    axis: bytes  # little-endian float64, as are the values
+    values: bytes
+    axis_unit: str | None
+    value_unit: str | None
+    ceiling: float
+
+
 class AlarmKey(NamedTuple):
     kind: str
     subject: str

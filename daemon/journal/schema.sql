@@ -54,9 +54,20 @@ CREATE TABLE results (
     sound INTEGER NOT NULL,
     t2 REAL,
     q REAL,
+    calibrated TEXT NOT NULL,       -- JSON
+    instruments TEXT NOT NULL,      -- JSON
     late INTEGER NOT NULL
 );
 CREATE INDEX trends ON results (monitor, analyte, late, id);
+
+-- Spectra that a monitor answers for together. `leader` is the measurement that has their results; none while they wait.
+CREATE TABLE gathered (
+    monitor TEXT NOT NULL,
+    measurement INTEGER NOT NULL REFERENCES measurements,
+    leader INTEGER REFERENCES measurements,
+    PRIMARY KEY (monitor, measurement)
+) WITHOUT ROWID;
+CREATE INDEX waiting ON gathered (monitor) WHERE leader IS NULL;
 
 -- The particles behind an image's results, which are its counts.
 CREATE TABLE fields (

@@ -84,9 +84,13 @@ class Journal(JournalReader):
     def add_result(self, measurement: int, monitor: str, model: str, result: Result, late: bool) -> None:
         numbers = result.value, result.low, result.high
         verdict = result.quality, _json(result.reasons), result.sound, result.t2, result.q
+        basis = _json(result.calibrated), _json(result.instruments)
         self._insert(
-            "results", None, measurement, monitor, model, result.analyte, result.unit, *numbers, *verdict, late
+            "results", None, measurement, monitor, model, result.analyte, result.unit, *numbers, *verdict, *basis, late
         )
+
+    def hold(self, monitor: str, measurement: int, leader: int | None = None) -> None:
+        self._insert("gathered", monitor, measurement, leader, conflict="REPLACE")
 
     def add_field(self, measurement: int, monitor: str, model: str, field: FieldResult) -> None:
         summary = _json(msgspec.structs.replace(field, packed=b"", thumbnail=b""))

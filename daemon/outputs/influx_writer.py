@@ -114,6 +114,7 @@ def _result(one: StoredResult) -> _Point:
         "quality": one.quality,
         "reasons": "; ".join(one.reasons),
         "file": one.file,
+        "instruments": " ".join(one.instruments) or None,
     }
     return "result", one.point_ns, tags, {**numbers, **words, "t2": one.t2, "q": one.q, "late": one.late}
 

@@ -60,7 +60,13 @@ def parse(*documents: Document) -> Sequence[Measurement]:
         measurements: Sequence[Measurement] = tiff.read_frames(document, documents)
     else:
         measurements = recognise(document).read(document)
-    return [replace(one, specimen=_specimen(document)) if isinstance(one, Field) else one for one in measurements]
+    return [_with_settings(one, document) for one in measurements]
+
+
+def _with_settings(one: Measurement, document: Document) -> Measurement:
+    if isinstance(one, Field):
+        return replace(one, specimen=_specimen(document))
+    return replace(one, dilution=document.settings.dilution) if document.settings.dilution else one
 
 
 def _specimen(document: Document) -> str:

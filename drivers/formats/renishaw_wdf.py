@@ -27,12 +27,7 @@ def recognises(document: Document) -> bool:
 
 
 def proves_finished(document: Document) -> bool:
-    properties = _blocks(document.content).get(b"WXDA", b"")
-    try:
-        status = wdf.Pset.fromstream(io.BytesIO(properties))["ScanCompletionStatus"].value
-    except Exception:  # side metadata never costs the spectra; the library fails in many ways on it
-        return False
-    return status in ("Completed", "Aborted")
+    return _property(_blocks(document.content), b"WXDA", "ScanCompletionStatus") in ("Completed", "Aborted")
 
 
 def read(document: Document) -> list[Spectrum]:
@@ -59,6 +54,7 @@ def read(document: Document) -> list[Spectrum]:
     axis_unit = _AXIS_UNITS.get(int.from_bytes(blocks[b"XLST"][4:8], "little"))
     origins = _origins(blocks.get(b"ORGN", memoryview(b"")), header.nspectra, count)
     times, flags = origins.get(_TIME, [header.time_start_] * count), origins.get(_FLAGS, [0] * count)
+    metadata = _acquisition(blocks, header.laser_wavenumber)
     return [
         Spectrum(
             sample=document.stem if header.nspectra == 1 else f"{document.stem}:{number}",
@@ -69,9 +65,30 @@ def read(document: Document) -> list[Spectrum]:
             value_unit="counts" if header.units_ == wdf.WdfDataUnit.Counts.value else None,
             acquired=_FILETIME_ZERO + timedelta(microseconds=time // 10) if time in _FILETIME_YEARS else None,
             ceiling=SATURATED_SHARE * float(row.max()) if flag & wdf.WdfSpectrumFlags.Saturated.value else math.inf,
+            metadata=metadata,
         )
         for number, (row, time, flag) in enumerate(zip(rows, times, flags, strict=True), start=1)
     ]
+
+
+def _acquisition(blocks: dict[bytes, memoryview], laser_wavenumber: float) -> dict[str, str]:
+    milliseconds = _property(blocks, b"WXDM", "NamedItems", "Scan", "Exposure Time")
+    stated = {
+        "exposure (s)": isinstance(milliseconds, int | float) and f"{milliseconds / 1000:g}",
+        "laser (nm)": laser_wavenumber > 0 and f"{1e7 / laser_wavenumber:.2f}",
+        "serial": _property(blocks, b"WXIS", "Serial Numbers", "Instrument"),
+    }
+    return {name: value for name, value in stated.items() if value and isinstance(value, str)}
+
+
+def _property(blocks: dict[bytes, memoryview], block: bytes, *path: str) -> object:
+    try:
+        found = wdf.Pset.fromstream(io.BytesIO(blocks[block]))
+        for name in path:
+            found = found[name].value
+    except Exception:  # side metadata never costs the spectra; the library fails in many ways on it
+        return None
+    return found
 
 
 def _blocks(content: bytes) -> dict[bytes, memoryview]:

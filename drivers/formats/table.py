@@ -87,8 +87,13 @@ class Table:
         return values
 
     def line_of(self, row: int) -> int:
-        before = self._content[: self._cells.starts[self._cells.rows[row]]]
-        return 1 + (before.count(b"\n") or before.count(b"\r"))
+        return 1 + int(np.searchsorted(self._line_ends, self._cells.starts[self._cells.rows[row]]))
+
+    @cached_property
+    def _line_ends(self) -> Integers:
+        return np.flatnonzero(
+            np.frombuffer(self._content, np.uint8) == ord("\n" if b"\n" in self._content[:-1] else "\r")
+        )
 
     @cached_property
     def notation(self) -> Notation:
@@ -122,7 +127,7 @@ def _delimiter(text: str) -> str:
     votes = Counter[str]()
     for stop in (end // 2, end):
         for line in text[max(0, stop - 600) : stop].splitlines()[-6:]:
-            votes[_delimiter_of(line)] += len(line) - len(line.translate(_NO_DIGITS))
+            votes[_delimiter_of(line)] += 1 + len(line) - len(line.translate(_NO_DIGITS))
     return max("\t;|, ", key=lambda delimiter: votes[delimiter])
 
 

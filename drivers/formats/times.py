@@ -1,6 +1,7 @@
 """Dates and times as instruments write them."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -42,6 +43,13 @@ def read_time(text: str, settings: ReadSettings) -> Moment:
     if earlier != later:
         return Moment(note=f"the time {text} is ambiguous: the clocks changed during that hour")
     return Moment(earlier)
+
+
+def date_order_in(texts: Iterable[str]) -> str | None:
+    """The order that a column's own dates prove, by a day above 12."""
+    dates = [(int(date[1]), int(date[3])) for text in texts if (date := _DAY_AND_MONTH.search(text))]
+    orders = {"dmy" if first > 12 else "mdy" for first, second in dates if max(first, second) > 12}
+    return orders.pop() if len(orders) == 1 else None
 
 
 def _offset(name: str | None, seconds: int | None) -> int | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from titerwatch.core.arrays import Floats, Integers
 from titerwatch.core.errors import NotReadyError, UnreadableError
+from titerwatch.core.names import column_key
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import unit_in
 from titerwatch.drivers.formats.document import Document, check_axis, check_count, distinct
@@ -54,11 +55,6 @@ def read(document: Document) -> list[Spectrum]:
             Spectrum(sample, axis, values[number], position, axis_unit, None, acquired, metadata=metadata, note=note)
         )
     return spectra
-
-
-def column_key(name: str) -> str:
-    """Headings are the same if they differ only in case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name).casefold()
 
 
 def _header_row(table: Table) -> int | None:

@@ -15,9 +15,10 @@ def write_examples(folder: Path, seed: int = 0) -> list[Path]:
     rng = np.random.default_rng(seed)
     wells = {f"A{column:02}": line.absorbance_spectrum(5e5, rng) for column in (1, 2, 3)}
     field = camera.scene(512, {"clump": 30, "filament": 15}, rng)
+    raman, absorbance = line.dilution_study(rng)
     files = {
-        folder / "simulated-raman.csv": line.dilution_table(line.RAMAN_AXIS, line.raman_spectrum, rng),
-        folder / "simulated-absorbance.csv": line.dilution_table(line.ABSORBANCE_AXIS, line.absorbance_spectrum, rng),
+        folder / "simulated-raman.csv": raman,
+        folder / "simulated-absorbance.csv": absorbance,
         folder / "simulated-probe.txt": line.wire_text(line.raman_spectrum(5e5, rng)),
         folder / "simulated-plate.csv": line.mars_scan(wells, datetime.now().astimezone()),
         folder / "simulated-field.tif": camera.as_tiff(camera.frames(field.phase, rng)),

@@ -11,6 +11,7 @@ RAMAN_AXIS = np.linspace(101, 3200, 3194).round(3)
 ABSORBANCE_AXIS = np.arange(220.0, 1001.0)
 TOP_TITER = 7.2e5  # PFU/mL
 COSMIC_RAY_CHANCE = 0.15
+PIPETTING_ERROR = 0.02
 
 
 def _bands(axis: Floats, bands: list[tuple[float, float, float]]) -> Floats:
@@ -65,15 +66,24 @@ def mars_scan(wells: Mapping[str, Floats], time: datetime) -> bytes:
     return "\r\n".join([*lines, ""]).encode()
 
 
-def dilution_table(
-    axis: Floats, measure: Callable[[float, np.random.Generator], Floats], rng: np.random.Generator
-) -> bytes:
-    """A training table: 25 dilutions, five replicates of each."""
-    rows = [_row(["sample_id", "dilution", "titer (PFU/mL)"], axis)]
-    for number, step in enumerate(np.arange(1, 26).repeat(5).tolist()):
-        titer = TOP_TITER * step / 25
-        rows.append(_row([f"s{number:03}", f"d{step}", f"{titer:g}"], measure(titer, rng)))
-    return "\n".join([*rows, ""]).encode()
+def dilution_study(rng: np.random.Generator) -> tuple[bytes, bytes]:
+    """Training tables in the paper's design, Raman and absorbance: 25 dilutions, and 116 samples in all."""
+    steps = np.arange(1, 26).repeat(rng.permutation([3] * 4 + [4] * 7 + [5] * 8 + [6] * 6))
+    return titer_tables(TOP_TITER * steps / 25, rng)
+
+
+def titer_tables(titers: Floats, rng: np.random.Generator) -> tuple[bytes, bytes]:
+    """Each sample is pipetted with an error, which both instruments see and the reference does not."""
+    true = titers * rng.normal(1, PIPETTING_ERROR, len(titers))
+    levels = np.unique(titers, return_inverse=True)[1]
+
+    def table(axis: Floats, measure: Callable[[float, np.random.Generator], Floats]) -> bytes:
+        rows = [_row(["sample_id", "dilution", "titer (PFU/mL)"], axis)]
+        for number, (level, titer, actual) in enumerate(zip(levels, titers, true, strict=True)):
+            rows.append(_row([f"s{number:03}", f"d{level + 1}", f"{titer:g}"], measure(actual, rng)))
+        return "\n".join([*rows, ""]).encode()
+
+    return table(RAMAN_AXIS, raman_spectrum), table(ABSORBANCE_AXIS, absorbance_spectrum)
 
 
 def _row(labels: list[str], numbers: Floats) -> str:

@@ -12,8 +12,8 @@ from titerwatch.core.slim.detection import Found, find
 from titerwatch.core.slim.segmentation import THRESHOLD_SIGMAS, survey
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.models.analyses.saving import as_csv, as_ome_tiff, save
-from titerwatch.models.figures import as_png, new_figure
 from titerwatch.models.particles.images import read_phase
+from titerwatch.models.reports.figures import as_png, new_figure
 
 RADIUS = 8  # of the patch that a spot is fitted in
 LEAST_CONTRAST = 4.0  # times the threshold; a dim spot's width is mostly noise

@@ -15,9 +15,9 @@ from titerwatch.core.slim.results import COLUMNS
 from titerwatch.core.slim.segmentation import THRESHOLD_SIGMAS, survey
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.models.analyses.saving import as_csv, save
-from titerwatch.models.figures import as_png, new_figure
 from titerwatch.models.particles.cultures import annotate, find_cultures, is_fluorescence, pair_up
 from titerwatch.models.particles.images import read_phase
+from titerwatch.models.reports.figures import as_png, new_figure
 
 FEWEST_PARTICLES = 5
 

@@ -9,8 +9,8 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.slim.segmentation import survey
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.models.analyses.saving import as_csv, as_ome_tiff, save
-from titerwatch.models.figures import as_png, new_figure
 from titerwatch.models.particles.images import images_in, read_phases, read_stack
+from titerwatch.models.reports.figures import as_png, new_figure
 
 MAX_VOXELS = 2**29
 

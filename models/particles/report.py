@@ -1,35 +1,24 @@
 """The training report of a particle model: one HTML file."""
 
-from importlib import resources
-
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from titerwatch.models.figures import as_data_url, new_figure
 from titerwatch.models.particles.training import ParticleFit
+from titerwatch.models.reports import render
+from titerwatch.models.reports.figures import new_figure
 
 
 def render_report(fit: ParticleFit, name: str) -> bytes:
-    source = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     figures = {
         "ROC curves": _roc,
         "Confusion matrix": _confusion,
         "Learning curves": _learning,
         "A mixed image": _mixed,
     }
-    page = (
-        jinja2.Environment(autoescape=True)
-        .from_string(source)
-        .render(
-            name=name,
-            fit=fit,
-            scores=zip(fit.classes, fit.outcomes.scores(), strict=True),
-            figures={title: as_data_url(draw(fit)) for title, draw in figures.items()},
-        )
-    )
-    return page.encode(errors="replace")
+    scores = zip(fit.classes, fit.outcomes.scores(), strict=True)
+    drawn = {caption: draw(fit) for caption, draw in figures.items()}
+    return render("particles.html", title=f"{name}: training report", fit=fit, scores=scores, figures=drawn)
 
 
 def _roc(fit: ParticleFit) -> Figure:

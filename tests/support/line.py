@@ -49,12 +49,12 @@ class Line:
             self.process.kill()
             self.process.wait()
 
-    def drop(self, name, content):
+    def drop(self, name, content, folder="incoming"):
         """Rename a finished file into the folder, with a time later than any before it."""
         staged = self.folder / "staged"
         staged.write_bytes(content)
         os.utime(staged, ns=(time.time_ns(),) * 2)
-        return staged.rename(self.incoming / name)
+        return staged.rename(self.folder / folder / name)
 
     def results(self, at_least=0):
         with JournalReader.open(self.state) as journal:

@@ -1,26 +1,40 @@
 """Partial least squares (Wold et al. 2001), with its preprocessing and size chosen by cross-validation."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from titerwatch.core.arrays import Floats, Integers, Mask
+from titerwatch.core.arrays import Floats, Mask
+from titerwatch.core.manifest import View
+from titerwatch.models.concentration.problem import Problem
 from titerwatch.models.folds import held_out
-from titerwatch.models.parts import Fit, Linear
+from titerwatch.models.parts import Joined, Linear, Part
 from titerwatch.models.recipes import candidates
+from titerwatch.models.views import Views
 
-NAME = "pls"
 MAX_COMPONENTS = 15
-recipes = candidates
 
 
-def fit(views: Sequence[Floats], y: Floats, groups: Integers, seed: int) -> Fit:
-    test = held_out(groups, seed)
-    errors = np.array([np.sum((paths(x, y, ~test)[0] - y) ** 2 * test, axis=(1, 2)) for x in views])
-    view, last = divmod(int(errors.argmin()), MAX_COMPONENTS)
-    x = views[view]
-    coefficients = paths(x, y, np.ones((1, len(y)), dtype=bool))[1][last, 0]
-    return Fit(view, Linear(coefficients, float(y.mean() - x.mean(axis=0) @ coefficients)))
+def fit(problem: Problem) -> list[Part]:
+    return [_fit(problem.views, y, held_out(problem.groups, problem.seed)) for y in problem.y.T]
+
+
+def _fit(views: Views, y: Floats, test: Mask) -> Part:
+    """Two instruments each get their best preprocessing, and are joined with equal variance."""
+    chosen = [_best_view(views, name, y, test) for name in views.inputs]
+    blocks = [views[view] for view in chosen]
+    scale = np.concatenate([np.full(one.shape[1], np.sqrt(one.var(axis=0).sum()) or 1.0) for one in blocks])
+    x = np.hstack(blocks)
+    last = int(_errors(x / scale, y, test).argmin())
+    coefficients = paths(x / scale, y, np.ones((1, len(y)), dtype=bool))[1][last, 0] / scale
+    return Linear(Joined(chosen), coefficients[:, None], float(y.mean() - x.mean(axis=0) @ coefficients))
+
+
+def _best_view(views: Views, name: str, y: Floats, test: Mask) -> View:
+    return min(candidates(views, name), key=lambda view: np.nan_to_num(_errors(views[view], y, test).min(), nan=np.inf))
+
+
+def _errors(x: Floats, y: Floats, test: Mask) -> Floats:
+    """For each number of components."""
+    return np.asarray(np.sum((paths(x, y, ~test)[0] - y) ** 2 * test, axis=(1, 2)))
 
 
 def paths(x: Floats, y: Floats, train: Mask) -> tuple[Floats, Floats]:

@@ -1,0 +1,69 @@
+"""What a concentration model adds to the manifest."""
+
+import math
+
+import msgspec
+
+from titerwatch.core.manifest import SpectralManifest
+
+
+class Validation(msgspec.Struct, frozen=True):
+    """Scores on samples that no choice or fit has seen. For a log10 head, they are in log10 units."""
+
+    rmse: float
+    r2: float
+    bias: float
+    rows: int
+    groups: int
+    folds: int
+
+
+class Interval(msgspec.Struct, frozen=True):
+    """The 95% interval's half-width: a constant part and one in proportion to `level_of`, added in quadrature."""
+
+    constant: float
+    proportional: float = 0.0
+
+
+def level_of(output: float, log10: bool) -> float:
+    """What errors grow with: the value; or for its logarithm, where a fixed noise weighs more, the value's inverse."""
+    return _power(-output) if log10 else max(output, 0.0)
+
+
+class Head(msgspec.Struct, frozen=True):
+    """One analyte from one set of instruments. Its graph output is one column."""
+
+    analyte: str
+    unit: str
+    method: str
+    inputs: list[str]
+    output: str
+    log10: bool  # the output and the interval are logarithms
+    interval: Interval
+    calibrated: tuple[float, float]
+    loq: float | None  # values below it are flagged
+    validation: Validation
+    pls: Validation | None = None  # of a tuned PLS on the same folds
+
+    def summary(self) -> dict[str, object]:
+        scores = msgspec.structs.asdict(self.validation) | {"pls_rmse": self.pls and self.pls.rmse, "loq": self.loq}
+        return {"target": self.analyte, "method": self.method, "unit": self.unit, "log10": self.log10} | scores
+
+    def half_width(self, output: float) -> float:
+        return math.hypot(self.interval.constant, self.interval.proportional * level_of(output, self.log10))
+
+    def bounds(self, output: float) -> tuple[float, float, float]:
+        """Return the value and its interval, as the arithmetic gives them."""
+        half = self.half_width(output)
+        if self.log10:
+            return _power(output), _power(output - half), _power(output + half)
+        return output, output - half, output + half
+
+
+def _power(exponent: float) -> float:
+    return float(10 ** min(exponent, 300.0))
+
+
+class ConcentrationManifest(SpectralManifest, frozen=True, tag="concentration"):
+    heads: list[Head]
+    dilution: float | str = 1.0  # the factor that the training samples were diluted by, or the column that gave it

@@ -1,0 +1,96 @@
+"""Run a concentration model: the one path from spectra to results, for `predict` and the daemon alike."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from titerwatch.core.concentration.dilution import dilution_of
+from titerwatch.core.concentration.manifest import ConcentrationManifest, Head
+from titerwatch.core.pairing import Bundle
+from titerwatch.core.recipe import BLOCK_ROWS
+from titerwatch.core.result import Doubt, Result, verdict
+from titerwatch.core.spectral import NO_NUMBER, Examined, SpectralModel
+from titerwatch.core.spectrum import Spectrum
+from titerwatch.core.units import readable
+
+
+class ConcentrationModel(SpectralModel[ConcentrationManifest]):
+    @property
+    def units(self) -> dict[str, str]:
+        """Each analyte's unit."""
+        return {head.analyte: head.unit for head in self.manifest.heads}
+
+    def predict(self, spectra: Sequence[Spectrum]) -> list[list[Result]]:
+        """Return, for each spectrum, one result an analyte."""
+        name = self.only_input
+        return self.answer([Bundle({name: [spectrum]}) for spectrum in spectra])
+
+    def answer(self, bundles: Sequence[Bundle[Spectrum]]) -> list[list[Result]]:
+        """Return, for each sample, one result an analyte."""
+        blocks = (bundles[first : first + BLOCK_ROWS] for first in range(0, len(bundles), BLOCK_ROWS))
+        return [results for block in blocks for results in self._answer_block(block)]
+
+    def _answer_block(self, bundles: Sequence[Bundle[Spectrum]]) -> Iterable[list[Result]]:
+        samples = [{name: one.members[name][0] for name in self.aligners if name in one.members} for one in bundles]
+        outputs, health = self.examine(samples)
+        for number, (bundle, sample, examined) in enumerate(zip(bundles, samples, health, strict=True)):
+            used, dropped = self._usable(examined)
+            heads = [head for head in self.manifest.heads if head.inputs == list(used)]
+            causes = "; ".join([*bundle.remarks, *dropped])
+            fallback = [f"from {' and '.join(used)} alone: {causes}"] if len(used) < len(self.aligners) else []
+            named = {f"{name}: " * (len(self.aligners) > 1): one for name, one in used.items()}
+            factor, doubts = dilution_of(list(sample.values()), self.manifest.dilution)
+            doubts += [Doubt(it.quality, name + it.reason) for name, one in named.items() for it in one.faults]
+            facts = next(iter(sample.values())).sample, factor, doubts, used, fallback, bool(dropped)
+            yield [_judge(head, float(outputs[head.output][number, 0]), *facts) for head in heads]
+
+    def _usable(self, examined: Mapping[str, Examined]) -> tuple[dict[str, Examined], list[str]]:
+        """Return the spectra to answer from, which are all or one, and why others are dropped."""
+        sound = [name for name, one in examined.items() if not one.is_bad]
+        if len(examined) == len(self.aligners) and len(sound) in (0, len(examined)):
+            return dict(examined), []
+        name = (sound or list(examined))[0]
+        bad = {other: verdict(one.faults)[1][0] for other, one in examined.items() if one.is_bad and other != name}
+        return {name: examined[name]}, [f"the {other} spectrum is bad ({why})" for other, why in bad.items()]
+
+
+def _judge(
+    head: Head,
+    output: float,
+    sample: str,
+    factor: float,
+    faults: list[Doubt],
+    used: Mapping[str, Examined],
+    fallback: list[str],
+    lost_one: bool,
+) -> Result:
+    if not math.isfinite(output + sum(one.t2 + one.q for one in used.values())):
+        doubts = faults if any(fault.quality == "bad" for fault in faults) else [*faults, NO_NUMBER]
+        reasons = verdict(doubts)[1] + fallback
+        return Result(sample=sample, analyte=head.analyte, unit=head.unit, quality="bad", reasons=reasons)
+    value, low, high = head.bounds(output)
+    least, most = head.calibrated
+    doubts = max(used.values(), key=lambda one: one.t2).extremes
+    sound = not faults and (not doubts or not least <= value <= most)
+    if high < least or low > most:
+        span = f"{readable(least * factor)} to {readable(most * factor)} {head.unit}"
+        doubts.append(Doubt("uncertain", f"outside the calibrated range of {span}"))
+    if head.loq is not None and value < head.loq:
+        doubts.append(Doubt("uncertain", f"below the quantitation limit of {readable(head.loq * factor)} {head.unit}"))
+    if least >= 0:  # no concentration is negative; a good result keeps its own value inside its interval
+        low = max(low, 0.0 if head.loq else min(value, 0.0))
+    quality, reasons = verdict([*faults, *doubts])
+    return Result(
+        sample=sample,
+        analyte=head.analyte,
+        unit=head.unit,
+        value=value * factor,
+        low=low * factor,
+        high=max(low, high) * factor,
+        quality="uncertain" if lost_one and quality == "good" else quality,
+        reasons=reasons + fallback,
+        sound=sound,
+        t2=max(one.t2 for one in used.values()),
+        q=max(one.q for one in used.values()),
+        calibrated=(least * factor, most * factor),
+        instruments=head.inputs,
+    )

@@ -1,0 +1,109 @@
+"""Which spectra of different instruments are of one sample. Training, `predict` and the daemon all ask here."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+from titerwatch.core.names import cell, sample_key, split_well
+from titerwatch.core.spectrum import Spectrum
+
+Item = TypeVar("Item")
+Other = TypeVar("Other")
+
+
+class Identity(NamedTuple):
+    name: str  # a well, or else a sample's name
+    scopes: frozenset[str]  # every name that its plate or batch goes by; empty if none is stated
+
+    def agrees(self, other: "Identity") -> bool:
+        return not (self.scopes and other.scopes) or not self.scopes.isdisjoint(other.scopes)
+
+
+def identify(sample: str, metadata: Mapping[str, str], folder: str = "") -> Identity:
+    """`folder` is the file's, below the one that was given or is watched."""
+    plate, batch = cell(metadata, "plate", "plate id", "barcode", "id1"), cell(metadata, "batch", "batch id", "lot")
+    in_name = split_well(sample.partition("#")[0] if "well" in metadata else sample)
+    if well := split_well(cell(metadata, "well")) or in_name:
+        plates = [in_name[0] if in_name else "", plate]
+        return Identity(well[1], frozenset(map(sample_key, filter(None, plates if any(plates) else [batch or folder]))))
+    return Identity(sample_key(sample), frozenset(map(sample_key, filter(None, [batch or folder]))))
+
+
+class Candidate(NamedTuple, Generic[Item]):
+    input: str
+    identity: Identity
+    seconds: float  # when it was measured
+    item: Item
+
+
+@dataclass(frozen=True)
+class Bundle(Generic[Item]):
+    """What a model answers for at once: each instrument's measurements of one sample."""
+
+    members: Mapping[str, Sequence[Item]]  # in the order of the model's inputs
+    remarks: list[str] = field(default_factory=list)  # why some are missing
+
+    @property
+    def items(self) -> list[Item]:
+        return [item for items in self.members.values() for item in items]
+
+    def of(self, change: Callable[[Item], Other]) -> "Bundle[Other]":
+        return Bundle({name: list(map(change, items)) for name, items in self.members.items()}, self.remarks)
+
+
+def pair(
+    candidates: Sequence[Candidate[Item]], inputs: Collection[str], window: float
+) -> tuple[list[Bundle[Item]], list[Candidate[Item]]]:
+    """Return the bundles that are settled, and the candidates that still lack a partner.
+
+    Where a sample's place could be taken by either of two spectra, none is paired: each stands alone.
+    """
+    bundles, unpaired = [], []
+    for linked in _linked(candidates, window):
+        present = {one.input for one in linked}
+        if len(present) < len(inputs):
+            unpaired += linked
+        elif len(linked) == len(inputs):
+            bundles.append(Bundle({name: [one.item for one in linked if one.input == name] for name in inputs}))
+        else:
+            counts = " and ".join(f"{sum(one.input == name for one in linked)} {name}" for name in inputs)
+            bundles += [alone(one, f"the match is ambiguous, as {counts} spectra share its name") for one in linked]
+    return bundles, unpaired
+
+
+def alone(candidate: Candidate[Item], why: str) -> Bundle[Item]:
+    return Bundle({candidate.input: [candidate.item]}, [why])
+
+
+def lacking(candidate: Candidate[Item], inputs: Collection[str]) -> str:
+    return f"no {' and '.join(name for name in inputs if name != candidate.input)} spectrum of this sample"
+
+
+def pair_spectra(spectra: Mapping[str, Sequence[Spectrum]], inputs: Collection[str]) -> list[Bundle[Spectrum]]:
+    """Pair files that a user has named together, whenever they were measured. The order is the first input's."""
+    candidates = [
+        Candidate(name, identify(one.sample, one.metadata, one.folder), 0.0, one)
+        for name, given in spectra.items()
+        for one in given
+    ]
+    bundles, unpaired = pair(candidates, inputs, 0.0)
+    bundles += [alone(one, lacking(one, inputs)) for one in unpaired]
+    place = {one.item: number for number, one in enumerate(candidates)}
+    return sorted(bundles, key=lambda bundle: place[bundle.items[0]])
+
+
+def _linked(candidates: Sequence[Candidate[Item]], window: float) -> Iterator[list[Candidate[Item]]]:
+    """Yield each set that is connected by possible matches."""
+    by_name: dict[str, dict[str, list[Candidate[Item]]]] = {}
+    for one in candidates:
+        by_name.setdefault(one.identity.name, {}).setdefault(one.input, []).append(one)
+    for left in by_name.values():
+        while any(left.values()):
+            linked = [next(filter(None, left.values())).pop(0)]
+            for one in linked:  # grows as matches are found
+                for name in sorted(left.keys() - {one.input}):
+                    others, left[name] = left[name], []
+                    for other in others:
+                        matches = abs(one.seconds - other.seconds) <= window and one.identity.agrees(other.identity)
+                        (linked if matches else left[name]).append(other)
+            yield linked

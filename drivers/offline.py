@@ -1,0 +1,32 @@
+"""A model's answers for files that a user names, as the daemon would give them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from titerwatch.core.concentration.model import ConcentrationModel
+from titerwatch.core.errors import UnreadableError
+from titerwatch.core.pairing import pair_spectra
+from titerwatch.core.result import Result
+from titerwatch.core.spectrum import Spectrum
+from titerwatch.drivers.instruments import files_below, for_inputs, paths_by_instrument, read_spectra
+from titerwatch.drivers.settings import ReadSettings
+
+
+def spectra_results(
+    model: ConcentrationModel, words: Sequence[str], settings: ReadSettings, failures: list[str]
+) -> Iterator[Result]:
+    """`failures` gains a message for each file that cannot be read."""
+
+    def each_file(paths: Sequence[Path]) -> Iterator[list[Spectrum]]:
+        for file, root in files_below(paths):
+            try:
+                yield read_spectra(file, root, settings)
+            except UnreadableError as error:
+                failures.append(str(error))
+
+    paths = for_inputs(paths_by_instrument(words), model.aligners)
+    if len(model.aligners) == 1:
+        return (one for spectra in each_file(paths[model.only_input]) for one in chain(*model.predict(spectra)))
+    given = {name: list(chain(*each_file(own))) for name, own in paths.items()}
+    return chain(*model.answer(pair_spectra(given, model.aligners)))

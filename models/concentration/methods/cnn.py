@@ -1,0 +1,9 @@
+"""The single network of Boodaghidizaji et al. (2022). Two instruments' spectra are joined end to end."""
+
+from titerwatch.models.concentration.network import fit_networks
+from titerwatch.models.concentration.problem import Problem
+from titerwatch.models.parts import Part
+
+
+def fit(problem: Problem) -> list[Part]:
+    return fit_networks(problem, branched=False)

@@ -1,0 +1,9 @@
+"""The double network of Boodaghidizaji et al. (2022): a branch for each instrument, joined before the last layers."""
+
+from titerwatch.models.concentration.network import fit_networks
+from titerwatch.models.concentration.problem import Problem
+from titerwatch.models.parts import Part
+
+
+def fit(problem: Problem) -> list[Part]:
+    return fit_networks(problem, branched=True)

@@ -1,0 +1,42 @@
+"""Support vector regression with a Gaussian kernel. Its width and cost are chosen by cross-validation."""
+
+from itertools import product
+
+import numpy as np
+from sklearn.svm import SVR
+
+from titerwatch.core.arrays import Floats, Mask
+from titerwatch.models.concentration.problem import Problem
+from titerwatch.models.folds import held_out
+from titerwatch.models.parts import Distances, Linear, Mapped, Part, Scaled, squared_distances
+
+GAMMAS, COSTS = (0.02, 0.2, 1.0), (1.0, 10.0, 100.0)  # for features and a target of unit variance
+EPSILON = 0.03
+
+
+def fit(problem: Problem) -> list[Part]:
+    features = problem.features()
+    x = features(problem.views)
+    scaled = Scaled(features, x.mean(axis=0), float(np.sqrt(x.var(axis=0).sum())) or 1.0)
+    return [_fit(scaled, scaled(problem.views), y, held_out(problem.groups, problem.seed)) for y in problem.y.T]
+
+
+def _fit(features: Part, x: Floats, y: Floats, folds: Mask) -> Part:
+    scale = float(y.std()) or 1.0
+    squares, target = squared_distances(x, x), (y - y.mean()) / scale
+
+    def machine(gamma: float, cost: float, rows: Mask) -> SVR:
+        return SVR(kernel="precomputed", C=cost, epsilon=EPSILON).fit(
+            np.exp(-gamma * squares[rows][:, rows]), target[rows]
+        )
+
+    def error(gamma: float, cost: float, test: Mask) -> float:
+        guess = machine(gamma, cost, ~test).predict(np.exp(-gamma * squares[test][:, ~test]))
+        return float(np.sum((guess - target[test]) ** 2))
+
+    gamma, cost = min(
+        product(GAMMAS, COSTS), key=lambda setting: sum(error(setting[0], setting[1], test) for test in folds)
+    )
+    best = machine(gamma, cost, np.ones(len(y), dtype=bool))
+    kernel = Mapped(Distances(features, x[best.support_]), lambda squares: np.exp(-gamma * squares))
+    return Linear(kernel, scale * best.dual_coef_.T, scale * best.intercept_ + y.mean())

@@ -1,0 +1,1 @@
+"""From a user's files and lab sheets to a training set."""

@@ -1,0 +1,65 @@
+"""Several lab results for one spectrum. A marked retest replaces the rest, and repeats that agree are averaged."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import fastnumbers
+import numpy as np
+
+from titerwatch.core.names import cell, column_key, headings_for
+from titerwatch.drivers.formats.numbers import MISSING
+from titerwatch.drivers.sheets import Row
+from titerwatch.models.data.notes import Notes
+
+RETEST = re.compile(r"[\s_(-]*(?<![a-z])re-?(?:test|run|assay)(?:ed)?\s*\d*\)?", re.I)
+AGREEMENT = 0.25  # of the results' mean, or of the column's standard deviation if that is more
+_NO = MISSING | {"no", "n", "false", "0"}
+
+
+class Retests:
+    def __init__(self, rows: Sequence[Row], targets: Sequence[str], notes: Notes) -> None:
+        self._rows, self._targets, self._notes = rows, targets, notes
+        self._spread = {target: _spread([cell(row.cells, target) for row in rows]) for target in targets}
+        self.settle = cache(self._settle)
+
+    def _settle(self, numbers: tuple[int, ...]) -> dict[str, str]:
+        """Return one set of cells for these rows."""
+        rows = [self._rows[number] for number in numbers]
+        cells = {heading: text for row in rows[::-1] for heading, text in row.cells.items()}
+        for target in self._targets if len(rows) > 1 else ():
+            if tested := [row for row in rows if cell(row.cells, target).lower() not in MISSING]:
+                heading, *others = headings_for(target, cells)
+                cells = {name: text for name, text in cells.items() if name not in others}
+                cells[heading] = self._one_result(tested, target)
+        return cells
+
+    def _one_result(self, rows: list[Row], target: str) -> str:
+        if marked := [row for row in rows if _is_retest(row)]:
+            for row in rows:
+                if row is not marked[-1]:
+                    self._notes.leave_out(row.place, f"a retest replaces its {target}")
+            rows = marked[-1:]
+        texts = [cell(row.cells, target) for row in rows]
+        if len(set(texts)) == 1:
+            return texts[0]
+        values = np.array([fastnumbers.try_float(text, on_fail=math.nan) for text in texts])
+        results = f"{' and '.join(row.place for row in rows)} ({', '.join(texts)})"
+        if np.ptp(values) <= AGREEMENT * max(abs(values.mean()), self._spread[target]):
+            self._notes.say(f"{target} is the mean of {results}")
+            return repr(float(values.mean()))
+        self._notes.leave_out(results, f"one sample's results for {target} disagree, and none is marked as a retest")
+        return ""
+
+
+def _is_retest(row: Row) -> bool:
+    return any(
+        text.lower() not in _NO if column_key(heading) in ("retest", "rerun") else RETEST.search(text)
+        for heading, text in row.cells.items()
+    )
+
+
+def _spread(texts: Sequence[str]) -> float:
+    values = np.array([fastnumbers.try_float(text, on_fail=math.nan) for text in texts])
+    return float(values[np.isfinite(values)].std()) if np.isfinite(values).any() else 0.0

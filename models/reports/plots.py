@@ -1,0 +1,46 @@
+"""Plots that any model of spectra has."""
+
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from titerwatch.core.arrays import Floats
+from titerwatch.models.bands import Bands
+from titerwatch.models.components import principal_components
+from titerwatch.models.recipes import published
+from titerwatch.models.reports.figures import new_figure
+from titerwatch.models.views import Views
+
+BLUE, RED, GREY = "#1f6fb2", "#c0392b", "#8a96a3"
+
+
+def draw_bands(axes: Axes, bands: Bands, output: int) -> None:
+    """Each window's share, over the mean spectrum."""
+    start, stop = bands.edges.T
+    shares, height = 100 * bands.shares[:, output], bands.mean - bands.mean.min()
+    axes.bar((start + stop) / 2, shares, (stop - start).clip(min=0.5 * (stop[-1] - start[0]) / len(start)), color=BLUE)
+    axes.plot(bands.axis, height / (height.max() or 1) * max(shares.max(), 1), color=GREY, linewidth=1)
+    axes.set(xlabel=f"{bands.input}: axis, with the mean in grey", ylabel="Importance, %")
+
+
+def bands_figure(bands: Sequence[Bands], output: int) -> Figure:
+    figure = new_figure(10, 2.2 * len(bands))
+    for axes, one in zip(figure.subplots(len(bands), squeeze=False).flat, bands, strict=True):
+        draw_bands(axes, one, output)
+    return figure
+
+
+def scores_figure(views: Views, colours: Floats, label: str) -> Figure:
+    """The first four principal components of each instrument."""
+    figure = new_figure(10, 3.6 * len(views.inputs))
+    for pair, view in zip(figure.subplots(len(views.inputs), 2, squeeze=False), published(views), strict=True):
+        rows = views[view]
+        mean, loadings, spread = principal_components(rows, 4)
+        scores, shares = (rows - mean) @ loadings, spread**2 / rows.var(axis=0, ddof=1).sum()
+        for axes, first in zip(pair, (0, 2), strict=True):
+            x, y = (min(component, len(spread) - 1) for component in (first, first + 1))
+            points = axes.scatter(scores[:, x], scores[:, y], 14, colours)
+            axes.set(title=view.input, xlabel=f"PC {x + 1} ({shares[x]:.0%})", ylabel=f"PC {y + 1} ({shares[y]:.0%})")
+        figure.colorbar(points, ax=pair, label=label)
+    return figure

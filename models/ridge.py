@@ -1,0 +1,76 @@
+"""Ridge regression whose leave-one-group-out errors, for every penalty and target, cost one eigendecomposition."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from titerwatch.core.arrays import Floats, Integers
+
+PENALTIES = np.logspace(-4.5, 0.5, 8)  # times the mean squared length of a centred row
+MAX_RANK = 400  # keeps the cost linear in the number of rows
+
+
+class Rows:
+    """What all the fits on one set of rows share."""
+
+    def __init__(self, groups: Integers, weights: Floats | None = None) -> None:
+        self.weights = np.ones(len(groups)) if weights is None else weights / weights.mean()
+        self.root = np.sqrt(self.weights)[:, None]
+        order, sizes = np.argsort(groups, kind="stable"), np.unique(groups, return_counts=True)[1]
+        starts = np.cumsum(sizes) - sizes
+        self.blocks = [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes)]
+
+    def mean(self, columns: Floats) -> Floats:
+        return self.weights @ columns / len(columns)
+
+
+class Fits(NamedTuple):
+    """For each target, the penalty with the least held-out error."""
+
+    errors: Floats  # (rows, targets): weighted, and each from a fit without the row's group
+    coefficients: Floats  # (features, targets)
+    intercepts: Floats
+
+
+class Ridge:
+    def __init__(self, features: Floats, rows: Rows) -> None:
+        self._rows, self.centre = rows, rows.mean(features)
+        centred = (features - self.centre) * rows.root
+        self.size = float(np.einsum("ij,ij", centred, centred)) / len(centred)
+        if min(centred.shape) > MAX_RANK:
+            span = np.linalg.qr(centred[spread_evenly(MAX_RANK, len(centred))].T)[0]
+            self._left, self._squares = _left_vectors(centred @ span)
+        else:
+            self._left, self._squares = _left_vectors(centred)
+        self._centred = centred
+
+    def directions(self, count: int) -> Floats:
+        """The first principal directions, as (features, count)."""
+        return self._centred.T @ (self._left[:, :count] / np.sqrt(self._squares[:count]))
+
+    def fit(self, y: Floats) -> Fits:
+        rows, mean = self._rows, self._rows.mean(y)
+        centred = (y - mean) * rows.root
+        along = self._left.T @ centred
+        kept = self._squares / (self._squares + self.size * PENALTIES[:, None])
+        errors = self._left @ (kept[:, :, None] * along) - centred
+        for block in rows.blocks:  # leaving a group out divides its errors by one less its block of the hat matrix
+            left, root = self._left[block], rows.root[block]
+            hat = (left * kept[:, None, None, :]) @ left.mT + root @ root.mT / len(y)
+            errors[:, block] = np.linalg.solve(np.eye(block.shape[1]) - hat, errors[:, block])
+        best = np.sum(errors**2, axis=1).argmin(axis=0)
+        coefficients = self._centred.T @ (self._left @ (kept[best].T * along / self._squares[:, None]))
+        return Fits(errors[best, :, np.arange(len(best))].T, coefficients, mean - self.centre @ coefficients)
+
+
+def spread_evenly(count: int, rows: int) -> Integers:
+    return np.unique(np.linspace(0, rows - 1, count).round().astype(np.intp))
+
+
+def _left_vectors(x: Floats) -> tuple[Floats, Floats]:
+    """Left singular vectors and squared singular values, largest first, from the smaller Gram matrix."""
+    is_wide = len(x) <= x.shape[1]
+    squares, vectors = np.linalg.eigh(x @ x.T if is_wide else x.T @ x)
+    order = np.flatnonzero(squares > 1e-11 * squares[-1])[::-1]
+    squares, vectors = squares[order], vectors[:, order]
+    return np.ascontiguousarray(vectors) if is_wide else x @ (vectors / np.sqrt(squares)), squares

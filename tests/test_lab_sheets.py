@@ -1,0 +1,173 @@
+"""A folder of spectra and a lab sheet, as scientists keep them."""
+
+import io
+import os
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import openpyxl
+import pytest
+
+from support.command import call
+from support.spectra import measure, training_set, two_column, wdf, wide_table
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.drivers.settings import ReadSettings
+from titerwatch.drivers.simulators.vaccine_line import ABSORBANCE_AXIS, mars_scan
+from titerwatch.models.data.notes import Notes
+from titerwatch.models.data.references import read_targets
+from titerwatch.models.data.request import Data
+from titerwatch.models.data.samples import read_samples
+
+CLEAN = {"S1": 1.5, "S2": 2.25, "S3": 1234.5}
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+@pytest.fixture
+def joined(tmp_path, rng):
+    """Gives each sample's reference, the unit and the notes."""
+    (folder := tmp_path / "spectra").mkdir()
+
+    def joined(*sheets, names=CLEAN, **options):
+        for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / f"{name}.txt").write_bytes(two_column(measure(5, rng)))
+        labels = [tmp_path / f"lab{number}" for number in range(len(sheets))]
+        for path, content in zip(labels, sheets, strict=True):
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        data, notes = Data([folder], ["titer"], labels=labels, **options), Notes()
+        samples = read_samples(data, notes)
+        [target] = read_targets(samples, data, notes)
+        values = {one.name: value for one, value in zip(samples, target.values.tolist(), strict=True)}
+        return {name: value for name, value in values.items() if not np.isnan(value)}, target.unit, notes
+
+    joined.folder = folder
+    return joined
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "sample,titer (g/L)\nS1,1.5\nS2,2.25\nS3,1234.5\n",
+        "Titer\nWeek 3;;\n\nSample ID;TITER [g/L];Analyst\ns1;1,5;A\n\ns-02;2,25;B\nS3.txt;1.234,5;A\nMean;412;\n",
+        'name,titer\nS1,"1,5 g/L"\nS2,"2,25 g/L"\nS3,"1234,5 g/L"\n',
+        "sample\ttiter\n\t(g/L)\nS1\t1.5\nS2\t2.25\nS3\t1.2345e3\n".encode("utf-16"),
+        "sample,titer,unit\nS1,1.5,g/L\nS2,2.25,g/l\nS3,1234.5,g/L\n",
+        workbook(
+            [["Notes"]], [["Lab report"], [], [None, "Sample", "Titer (g/L)"], *([None, *row] for row in CLEAN.items())]
+        ),
+    ],
+)
+def test_a_sheet_as_people_save_it_gives_the_clean_values(joined, sheet):
+    values, unit, notes = joined(sheet)
+    assert (values, unit, notes.left_out) == (CLEAN, "g/L", {})
+
+
+def test_every_row_and_file_that_is_not_used_is_listed_with_its_reason(joined):
+    (joined.folder / "readme.txt").write_text("Run on Tuesday")
+    rows = ["S1,<LOQ,", "S2,3,", "S2,9,retest", "S3,4.0,", "S3,4.2,", "S4,1,", "S4,20,", "S9,1,", ",7,"]
+    values, _, notes = joined("\n".join(["sample,titer,remark", *rows]), names=["S1", "S2", "S3", "S4", "S5"])
+    assert values == {"S2": 9, "S3": pytest.approx(4.1)}
+    listed = "\n".join(notes.lines())
+    for line in (
+        "titer '<LOQ' is a limit, not a value: S1",
+        "a retest replaces its titer: lab0 line 3",
+        "titer is the mean of lab0 line 5 and lab0 line 6",
+        "disagree, and none is marked as a retest: lab0 line 7 and lab0 line 8",
+        "no spectrum has its name: lab0 line 9 (S9)",
+        "it names no sample: lab0 line 10",
+        "no row of the lab sheet is for it: S5",
+        "readme.txt",
+    ):
+        assert line in listed
+
+
+def test_repeats_take_their_samples_row_and_batches_keep_equal_names_apart(joined):
+    sheet = "batch,sample,titer\nB1,S1,1\nB2,S1,2\nB1,S10,3\n"
+    values, _, _ = joined(sheet, names=["B1/S1_rep1", "B1/S1_rep2", "B2/S1", "B1/S10"])
+    assert values == {"S1_rep1": 1, "S1_rep2": 1, "S1": 2, "S10": 3}
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [
+        ["well,titer\nA1,1\nA02,2\nb1,3\n"],
+        ["Titer (g/L)\n,1,2,3\nA,1,2,\nB,3,,\n"],
+        [workbook([["Plate 7"], [None, 1, 2, 3], ["A", 1, 2], ["B", 3]])],
+        [";1;2;3\nA;x;y;\nB;z;;\n", "sample,titer\nz,3\nx,1\ny,2\n"],
+    ],
+)
+def test_wells_get_their_values_from_a_list_or_a_plate_map(joined, rng, sheets):
+    wells = {well: rng.uniform(0, 1, len(ABSORBANCE_AXIS)) for well in ("A01", "A02", "B01", "B02")}
+    (joined.folder / "plate.csv").write_bytes(mars_scan(wells, datetime.now(UTC)))
+    assert joined(*sheets, names=[])[0] == {"plate:A01": 1, "plate:A02": 2, "plate:B01": 3}
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "Date;Time;Titer\n13/07/2026;12:02;1\n13/07/2026;13:29;2\n14/07/2026;01:00;3\n",
+        workbook(
+            [
+                ["Sampled", "Titer"],
+                *(
+                    [datetime.fromisoformat(f"2026-07-13 {at}"), n]
+                    for n, at in enumerate(["12:02", "13:29", "23:00"], 1)
+                ),
+            ]
+        ),
+    ],
+)
+def test_local_sampling_times_find_the_nearest_spectrum_within_the_tolerance(joined, rng, sheet):
+    for number in range(8):
+        (path := joined.folder / f"t{number}.txt").write_bytes(two_column(measure(5, rng)))
+        os.utime(path, ((datetime(2026, 7, 13, 10, tzinfo=UTC) + timedelta(minutes=15 * number)).timestamp(),) * 2)
+    values, _, notes = joined(sheet, names=[], settings=ReadSettings(time_zone="Europe/Berlin"))
+    assert values == {"t0": 1, "t6": 2}
+    assert len(notes.left_out["no spectrum is within 10 minutes"]) == 1
+
+
+def test_of_a_wdf_and_its_export_the_wdf_is_taken(joined, rng):
+    (joined.folder / "S1.wdf").write_bytes(wdf([measure(5, rng)]))
+    _, _, notes = joined("sample,titer\nS1,1\n", names=["S1"])
+    assert list(notes.left_out) == ["it is an export of the .wdf beside it"]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "options", "cause"),
+    [
+        ("sample,titer (mM)\nS1,1\n", {"unit": ["g/L"]}, "more than one unit"),
+        ("sample,glucose\nS1,1\n", {}, "no such column in lab0, which has sample, glucose"),
+        ("sample,titer\nX1,1\n", {}, "no row of lab0 matches a spectrum"),
+        ("sample,titer\nS1,1,5\nS2,2,5\n", {}, "lab0 line 2 has more cells"),
+        ("sample;titer\nS1;1,500\nS2;2,250\n", {}, "1,500 is ambiguous|2,250 is ambiguous"),
+        ("sampled,titer\n04/05/2026 10:00,1\n", {}, "--date-order"),
+        (b"PK\x03\x04 cut short", {}, "not a workbook"),
+        ("", {}, "no plate map, and no rows"),
+    ],
+)
+def test_a_sheet_that_cannot_be_trusted_is_refused_with_its_cause(joined, sheet, options, cause):
+    with pytest.raises(TiterwatchError, match=cause):
+        joined(sheet, **options)
+
+
+def test_the_command_trains_from_a_folder_as_from_the_table(tmp_path, rng):
+    columns, rows = training_set(rng, groups=15)
+    (tmp_path / "table.csv").write_bytes(wide_table(columns, rows))
+    (tmp_path / "run").mkdir()
+    for name, row in zip(columns["sample_id"], rows, strict=True):
+        (tmp_path / "run" / f"{name}.txt").write_bytes(two_column(row))
+    sheet = [["Sample", "Glucose"], *map(list, zip(columns["sample_id"], columns["glucose"], strict=True)), ["lost", 3]]
+    (tmp_path / "run" / "lab.xlsx").write_bytes(workbook(sheet))
+    common = "--target", "glucose", "--method", "pls", "--out", "m.onnx", "--json"
+    from_folder = call("train", "run", "--labels", "run/lab.xlsx", *common, cwd=tmp_path)
+    assert from_folder.stdout == call("train", "table.csv", *common, cwd=tmp_path).stdout != ""
+    assert "no spectrum has its name: lab.xlsx Sheet1 row 32 (lost)" in from_folder.stderr
