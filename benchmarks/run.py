@@ -3,7 +3,8 @@
 import sys
 from importlib import import_module
 
-BENCHMARKS = ["preprocessing", "reading", "latency", "drift", "fields"]  # and `soak`, which takes five minutes, by name
+# By name only: `soak`, which takes five minutes, and `fusion`, which needs the real spectra.
+BENCHMARKS = ["preprocessing", "reading", "calibration", "latency", "drift", "fields"]
 
 if __name__ == "__main__":
     missed = [name for name in sys.argv[1:] or BENCHMARKS if not import_module(name).main()]

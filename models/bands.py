@@ -13,7 +13,7 @@ WINDOWS, ROWS = 60, 32
 class Bands(NamedTuple):
     input: str
     axis: Floats
-    mean: Floats
+    typical: Floats
     edges: Floats  # (windows, 2), on the axis
     shares: Floats  # (windows, outputs); each output's sum to one over all instruments
 
@@ -43,6 +43,6 @@ def band_importance(
             changed[:, window] += swap - line * (len(window) > 2)
             moves.append(np.nanmean((predict(rows | {name: changed}) - usual) ** 2, axis=0))
         edges = np.array([axes[name][window[[0, -1]]] for window in windows])
-        found.append(Bands(name, axes[name], raw[name].mean(axis=0), edges, np.array(moves)))
+        found.append(Bands(name, axes[name], np.median(raw[name], axis=0), edges, np.array(moves)))
     total = sum(one.shares.sum(axis=0) for one in found) + np.finfo(float).tiny
     return [one._replace(shares=one.shares / total) for one in found]

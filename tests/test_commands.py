@@ -17,7 +17,7 @@ def test_from_simulated_tables_to_a_prediction(tmp_path):
     output("simulate", tmp_path)
     model = tmp_path / "titer.onnx"
     [score] = records("train", tmp_path / "simulated-absorbance.csv", "--target", "titer", "--out", model)
-    assert (score["target"], score["method"], score["rmse"] < 2e4) == ("titer", "pls", True)
+    assert (score["target"], score["method"], score["rmse"] < 2e4) == ("titer", "auto", True)
     wells = records("predict", model, tmp_path / "simulated-plate.csv")
     assert [well["sample"] for well in wells] == [f"simulated-plate:A0{column}" for column in (1, 2, 3)]
     assert [well["value"] for well in wells] == pytest.approx([5e5] * 3, rel=0.08)

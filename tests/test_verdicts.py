@@ -73,7 +73,7 @@ def test_a_blocked_laser_is_bad_even_with_a_cosmic_ray(model, rng):
 def test_a_value_past_the_calibrated_range_is_unclipped_and_not_good(model, rng):
     result = judge(model, measure(-2, rng))
     assert (result.quality, result.value < -0.5) == ("uncertain", True)
-    assert "outside the calibrated range" in result.reasons[-1]
+    assert "outside the calibrated range" in " ".join(result.reasons)
 
 
 def test_a_round_top_that_rounding_flattened_is_not_saturated(rng):

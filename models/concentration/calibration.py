@@ -94,7 +94,7 @@ def _head(
     if choices.loq:
         loq: float | None = choices.loq[target % len(choices.loq)] / study.constant_dilution or None
     else:
-        loq = None if choices.log10 else enforced_loq(interval, references)
+        loq = None if choices.log10 else enforced_loq(interval, references, held.predicted)
     calibrated = float(references.min()), float(references.max())
     scores = held.validation(), pls.validation()
     return Head(

@@ -9,7 +9,7 @@ from titerwatch.core.arrays import Floats, Integers
 from titerwatch.core.concentration.manifest import Interval, level_of
 
 COVERAGE = 0.95
-GROWTH_EVIDENCE = 3.0  # the gain in log-likelihood, over groups, from which an interval may grow with the level
+GROWTH_EVIDENCE = 2.0  # the gain in log-likelihood from which an interval may grow with the level
 LOQ_SIGMAS = 10.0
 FEW = 0.05
 
@@ -29,8 +29,10 @@ def fit_interval(errors: Floats, predicted: Floats, groups: Integers, log10: boo
     growths = np.r_[0, np.logspace(-0.5, 3.5, 41) / levels.max()] if levels.any() else np.zeros(1)
     shapes = np.hypot(1, growths[:, None] * levels)
     tiny = 1e-12 * float(np.abs(predicted).max() or 1.0)
-    # Laplace's likelihood, so that one wild reference does not decide the shape.
-    likelihood = -count * (np.log(np.mean(np.abs(errors) / shapes, axis=1) + tiny) + np.log(shapes).mean(axis=1))
+    # Laplace's likelihood, so that one wild reference does not decide the shape. Replicates count for less.
+    likelihood = -math.sqrt(count * len(errors)) * (
+        np.log(np.mean(np.abs(errors) / shapes, axis=1) + tiny) + np.log(shapes).mean(axis=1)
+    )
     best = int(likelihood.argmax()) if likelihood.max() - likelihood[0] > GROWTH_EVIDENCE else 0
     scaled = np.abs(errors) / shapes[best]
     rank = min(math.ceil((len(errors) + 1) * COVERAGE), len(errors))
@@ -44,7 +46,9 @@ def estimated_loq(interval: Interval) -> float:
     return LOQ_SIGMAS * interval.constant / float(special.ndtri((1 + COVERAGE) / 2))
 
 
-def enforced_loq(interval: Interval, references: Floats) -> float | None:
-    """A calibration with many samples at or near zero says that these are ordinary, unless it is a titer series."""
-    loq = estimated_loq(interval)
-    return loq if spans_decades(references) or (references.min() > 0 and np.mean(references < loq) <= FEW) else None
+def enforced_loq(interval: Interval, references: Floats, predicted: Floats) -> float | None:
+    """Outside a titer series, many samples near zero mean that these are ordinary, and must not be flagged."""
+    loq, lowest = estimated_loq(interval), float(references.min())
+    if spans_decades(references):
+        return loq
+    return next((one for one in (loq, min(loq, lowest)) if lowest > 0 and np.mean(predicted < one) <= FEW), None)

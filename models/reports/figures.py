@@ -7,6 +7,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 matplotlib.rcParams["text.parse_math"] = False  # users' names stay text, dollar signs and all
+matplotlib.rcParams["axes.formatter.limits"] = -4, 4
 
 
 def new_figure(width: float, height: float) -> Figure:

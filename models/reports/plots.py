@@ -16,12 +16,12 @@ BLUE, RED, GREY = "#1f6fb2", "#c0392b", "#8a96a3"
 
 
 def draw_bands(axes: Axes, bands: Bands, output: int) -> None:
-    """Each window's share, over the mean spectrum."""
+    """Each window's share, over the median spectrum."""
     start, stop = bands.edges.T
-    shares, height = 100 * bands.shares[:, output], bands.mean - bands.mean.min()
+    shares, height = 100 * bands.shares[:, output], bands.typical - bands.typical.min()
     axes.bar((start + stop) / 2, shares, (stop - start).clip(min=0.5 * (stop[-1] - start[0]) / len(start)), color=BLUE)
     axes.plot(bands.axis, height / (height.max() or 1) * max(shares.max(), 1), color=GREY, linewidth=1)
-    axes.set(xlabel=f"{bands.input}: axis, with the mean in grey", ylabel="Importance, %")
+    axes.set(xlabel=f"{bands.input}: axis, with the median spectrum in grey", ylabel="Importance, %")
 
 
 def bands_figure(bands: Sequence[Bands], output: int) -> Figure:
