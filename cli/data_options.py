@@ -36,6 +36,15 @@ AxisUnit = Annotated[Words, Option(help="Such as cm-1 or nm. A spectrum in anoth
 ValueUnit = Annotated[Words, Option(help="Such as counts or absorbance. Likewise.")]
 Pca = Annotated[int | None, Option(min=1, help="forest, svr, cnn: fit on this many principal components.")]
 Log10 = Annotated[bool, Option("--log10", help="Fit the logarithm of the target. Results keep its unit.")]
+SplitBy = Annotated[str | None, Option(help="Classes: fit a model for each value of this column, such as region.")]
+Repeats = Annotated[str | None, Option(help="Specimens: average the spectra that have one value in this column.")]
+Folds = Annotated[int | None, Option(min=2, max=20, help="Classes: the number of outer folds. Default: 5.")]
+Permutations = Annotated[
+    int | None, Option(min=1, max=10_000, help="Classes: test against this many random labellings.")
+]
+MinProbability = Annotated[
+    float | None, Option(min=0, max=1, help="Classes: a less sure call is uncertain. Default: 0.8.")
+]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Decides the folds and every random start.")]
 
 

@@ -13,6 +13,7 @@ from titerwatch.cli.output import (
     RESULT_HEADINGS,
     AsJson,
     Totals,
+    print_answers,
     print_json,
     print_table,
     print_totals,
@@ -54,6 +55,7 @@ def predict(
     dilution: Annotated[float | None, Option(help="What the samples were diluted by. Default: as in training.")] = None,
     totals: Totals = False,
     specimen: shared.Specimen = None,
+    metadata: shared.Metadata = None,
     attenuation: shared.Attenuation = None,
     dark_level: shared.DarkLevel = None,
     frame_order: shared.FrameOrder = None,
@@ -74,8 +76,7 @@ def predict(
         if totals:
             raise TiterwatchError("--totals is for a model that counts particles")
         with _failures_last() as failures:
-            results = spectra_results(loaded, files, settings, failures)
-            print_json(results) if json else print_table(RESULT_HEADINGS, map(result_cells, results))
+            print_answers(spectra_results(loaded, files, settings, failures), json)
         return
     paths = list(map(Path, files))
     with _reading(paths, lambda file: loaded.predict(read_all(loaded.reads, file, settings))) as each_image:

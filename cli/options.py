@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 TimeZone = Annotated[str | None, Option(help="Zone of times that state none, such as Europe/Berlin.")]
 DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 4/12/2023.")]
 Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, where 1,234 is ambiguous.")]
-Specimen = Annotated[str | None, Option(help="Images: a regular expression that finds the specimen in a name.")]
+Specimen = Annotated[str | None, Option(help="A regular expression that finds the specimen in a name.")]
+Metadata = Annotated[list[str] | None, Option(help="COLUMN=VALUE, for spectra whose files lack that column.")]
 PixelNm = Annotated[float | None, Option(help="Images: a pixel's side on the slide.")]
 WavelengthNm = Annotated[float | None, Option(help="Images: the light's mean wavelength.")]
 Attenuation = Annotated[float | None, Option(help="Frames: the phase ring's amplitude attenuation, such as 3.4.")]
@@ -26,7 +27,6 @@ _TRAINING_LIBRARIES = (
     "onnxscript",
     "python_calamine",
     "scipy",
-    "skl2onnx",
     "sklearn",
     "torch",
 )
@@ -39,7 +39,8 @@ def read_settings(options: dict[str, Any]) -> "ReadSettings":
     from titerwatch.drivers.settings import OpticsSettings, ReadSettings
 
     general, optics = (
-        {key: options[key] for key in kind.model_fields if key in options} for kind in (ReadSettings, OpticsSettings)
+        {key: options[key] for key in kind.model_fields if options.get(key) is not None}
+        for kind in (ReadSettings, OpticsSettings)
     )
     try:
         return ReadSettings.model_validate(general | {"optics": optics})

@@ -34,6 +34,16 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
+def print_answers(answers: Iterable[Sequence["Result"]], as_json: bool) -> None:
+    """Each answer is one sample's results."""
+    from titerwatch.core.result import public_records
+
+    if as_json:
+        print_json(record for results in answers for record in public_records(results))
+    else:
+        print_table(RESULT_HEADINGS, (result_cells(one) for results in answers for one in results if one.is_shown))
+
+
 def print_totals(specimens: Iterable[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         print_json(specimens)
@@ -51,13 +61,16 @@ def print_totals(specimens: Iterable[dict[str, Any]], as_json: bool) -> None:
 def print_outcome(outcome: "Outcome", as_json: bool, closing: str) -> None:
     for note in outcome.notes.lines():
         tell(f"note: {printable(note)}")
+    for warning in (warning for score in outcome.scores for warning in score.get("warnings", ())):
+        tell(f"warning: {printable(warning)}")
     if as_json:
         print_json(outcome.scores)
         return
     shown = [
         key
         for key in outcome.scores[0]
-        if any(score[key] not in (None, []) and score[key] is not False for score in outcome.scores)
+        if key != "warnings"
+        and any(score[key] not in (None, []) and score[key] is not False for score in outcome.scores)
     ]
     print_table(shown, ([score[key] for key in shown] for score in outcome.scores))
     print("The data are simulated. " * outcome.notes.simulated + closing)
@@ -84,7 +97,7 @@ def tell(message: str) -> None:
 
 
 def result_cells(result: "Result") -> list[object]:
-    interval = None if result.value is None else f"{_cell(result.low)} to {_cell(result.high)}"
+    interval = None if result.low is None else f"{_cell(result.low)} to {_cell(result.high)}"
     return [
         result.sample,
         result.analyte,

@@ -92,7 +92,7 @@ def results(config: Path, last: Last = None, totals: Totals = False, json: AsJso
         elif json:
             print_json(journal.public_results(last))
         else:
-            stored = journal.results(last)
+            stored = (one for one in journal.results(last) if one.is_shown)
             rows = ([rfc3339(one.acquired) + " late" * one.late, one.monitor, *result_cells(one)] for one in stored)
             print_table(["acquired", "monitor", *RESULT_HEADINGS], rows)
 

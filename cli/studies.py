@@ -1,7 +1,7 @@
 """Commands that judge or adapt models: `compare`, `validate` and `transfer`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -18,6 +18,7 @@ def compare(
     target: given.Target = None,
     methods: Annotated[given.Words, Option("--method", help="Repeat for each method. Default: all.")] = None,
     out: Annotated[Path, Option(help="The report to write.")] = Path("comparison.html"),
+    task: Annotated[Literal["concentration", "class", "specimen"] | None, Option(help="As for train.")] = None,
     unit: given.Unit = None,
     group: given.Group = None,
     labels: given.Labels = None,
@@ -29,6 +30,11 @@ def compare(
     solvent: given.Solvent = None,
     pca: given.Pca = None,
     log10: given.Log10 = False,
+    split_by: given.SplitBy = None,
+    repeats: given.Repeats = None,
+    specimen: shared.Specimen = None,
+    folds: given.Folds = None,
+    permutations: given.Permutations = None,
     axis_unit: given.AxisUnit = None,
     value_unit: given.ValueUnit = None,
     decimal: shared.Decimal = None,

@@ -15,13 +15,18 @@ if TYPE_CHECKING:
 
 _FOR_PARTICLES = {"epochs", "attenuation", "dark_level", "frame_order", "pixel_nm", "wavelength_nm"}
 _FOR_ALL = {"files", "out", "task", "method", "seed", "json"}
-_METHODS = "auto, pls, forest, svr, cnn or dual-cnn; for particles auto, shapes or unet."
+_METHODS = (
+    "auto; or pls, forest, svr, cnn, dual-cnn. Classes: subsemble, logistic, knn, svm, tree, adaboost, boosting, "
+    "forest, extra-trees, mlp. Specimens: miles, mildm, mean. Particles: shapes, unet."
+)
 
 
 def train(
     files: given.Files,
     out: Annotated[Path, Option(help="The model file to write, such as titer.onnx. Its report goes beside it.")],
-    task: Annotated[Literal["concentration", "particles"] | None, Option(help="What the model gives.")] = None,
+    task: Annotated[
+        Literal["concentration", "class", "specimen", "particles"] | None, Option(help="What the model gives.")
+    ] = None,
     method: Annotated[str, Option(help=_METHODS)] = "auto",
     target: given.Target = None,
     unit: given.Unit = None,
@@ -36,6 +41,12 @@ def train(
     pca: given.Pca = None,
     log10: given.Log10 = False,
     loq: Annotated[list[float] | None, Option(min=0, help="Flag results below this: once, or for each target.")] = None,
+    split_by: given.SplitBy = None,
+    repeats: given.Repeats = None,
+    specimen: shared.Specimen = None,
+    folds: given.Folds = None,
+    permutations: given.Permutations = None,
+    min_probability: given.MinProbability = None,
     axis_unit: given.AxisUnit = None,
     value_unit: given.ValueUnit = None,
     decimal: shared.Decimal = None,

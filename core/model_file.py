@@ -11,13 +11,15 @@ from titerwatch.core.concentration.manifest import ConcentrationManifest
 from titerwatch.core.concentration.model import ConcentrationModel
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.manifest import SpectralManifest
+from titerwatch.core.screening.manifest import ClassManifest
+from titerwatch.core.screening.model import ClassModel
 from titerwatch.core.slim.manifest import ParticleManifest
 from titerwatch.core.slim.model import ParticleModel
 
 FORMAT = 1
 FORMAT_KEY, MANIFEST_KEY = "titerwatch.format", "titerwatch.manifest"
-Model = ConcentrationModel | ParticleModel
-_MANIFESTS = msgspec.json.Decoder(ConcentrationManifest | ParticleManifest)
+Model = ConcentrationModel | ClassModel | ParticleModel
+_MANIFESTS = msgspec.json.Decoder(ConcentrationManifest | ClassManifest | ParticleManifest)
 _CPU, _GPU = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
@@ -47,6 +49,8 @@ def model_from_bytes(content: bytes) -> Model:
     model: Model
     if isinstance(manifest, ConcentrationManifest):
         model = ConcentrationModel(manifest, session, sha256)
+    elif isinstance(manifest, ClassManifest):
+        model = ClassModel(manifest, session, sha256)
     else:
         threads = os.cpu_count() or 1 if manifest.detection.method == "unet" else 1
         model = ParticleModel(manifest, _session(content, threads, gpu=True), sha256)
@@ -54,13 +58,13 @@ def model_from_bytes(content: bytes) -> Model:
     return model
 
 
-def _manifest(metadata: dict[str, str]) -> ConcentrationManifest | ParticleManifest:
+def _manifest(metadata: dict[str, str]) -> ConcentrationManifest | ClassManifest | ParticleManifest:
     if MANIFEST_KEY not in metadata:
         raise TiterwatchError("an ONNX file with no titerwatch manifest; make the model with `titerwatch train`")
     if metadata.get(FORMAT_KEY) != str(FORMAT):
         raise TiterwatchError(f"model format {metadata.get(FORMAT_KEY)} is newer than this release; upgrade titerwatch")
     try:
-        manifest: ConcentrationManifest | ParticleManifest = _MANIFESTS.decode(metadata[MANIFEST_KEY])
+        manifest: ConcentrationManifest | ClassManifest | ParticleManifest = _MANIFESTS.decode(metadata[MANIFEST_KEY])
     except msgspec.DecodeError as error:
         raise TiterwatchError(f"the manifest is damaged, or from a newer release: {error}") from error
     return manifest

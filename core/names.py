@@ -46,3 +46,9 @@ def split_well(name: str) -> tuple[str, str] | None:
 def without_repeat(name: str) -> str:
     """Drop a repeat's number, as in `S12_rep2`, `S12-2`, `S12 (2)` or a map's `S12:17`."""
     return found[1] if (found := _REPEAT.fullmatch(name)) else name
+
+
+def found_in(name: str, pattern: re.Pattern[str]) -> str:
+    """What the pattern's last group, or else all of it, finds. A name that does not fit stands for itself."""
+    found = pattern.search(name)
+    return (found and found[found.lastindex or 0]) or name

@@ -42,13 +42,14 @@ class Bundle(Generic[Item]):
 
     members: Mapping[str, Sequence[Item]]  # in the order of the model's inputs
     remarks: list[str] = field(default_factory=list)  # why some are missing
+    name: str = ""  # of a specimen
 
     @property
     def items(self) -> list[Item]:
         return [item for items in self.members.values() for item in items]
 
     def of(self, change: Callable[[Item], Other]) -> "Bundle[Other]":
-        return Bundle({name: list(map(change, items)) for name, items in self.members.items()}, self.remarks)
+        return Bundle({name: list(map(change, items)) for name, items in self.members.items()}, self.remarks, self.name)
 
 
 def pair(

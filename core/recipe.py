@@ -12,6 +12,7 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.kernels.baseline import remove_arpls, remove_asls
 from titerwatch.core.kernels.despike import despike
 from titerwatch.core.kernels.gauss import gauss
+from titerwatch.core.kernels.shapes import gaussian_peaks, remove_rolling_ball, wiener
 from titerwatch.core.kernels.smoothing import savitzky_golay, standard_normal_variate
 
 BLOCK_ROWS = 128  # keeps the intermediate arrays of a large batch in the processor's cache
@@ -108,6 +109,41 @@ class Gauss(_Step, frozen=True):
         return axis[:: self.sigma]
 
 
+class Wiener(_Step, frozen=True):
+    window: Annotated[int, Meta(ge=3, le=101)] = 5
+
+    def __post_init__(self) -> None:
+        if self.window % 2 == 0:
+            raise ValueError("the window must be odd")
+
+    def apply(self, rows: Floats, axis: Floats) -> Floats:
+        return wiener(rows, self.window)
+
+
+class RollingBall(_Step, frozen=True):
+    radius: Annotated[int, Meta(ge=1, le=1000)] = 50
+
+    def apply(self, rows: Floats, axis: Floats) -> Floats:
+        return remove_rolling_ball(rows, self.radius)
+
+
+class Peaks(_Step, frozen=True):
+    """Replaces a spectrum by the position, height and width of a Gaussian at each of these channels."""
+
+    centres: tuple[int, ...]
+    reach: int = 5
+
+    def apply(self, rows: Floats, axis: Floats) -> Floats:
+        return gaussian_peaks(rows, np.array(self.centres), self.reach)
+
+    def axis_after(self, axis: Floats) -> Floats:
+        return axis[list(self.centres)].repeat(3)
+
+    @property
+    def min_channels(self) -> int:
+        return 3
+
+
 class Subtract(_Step, frozen=True):
     """Takes away a solvent's or a blank's spectrum."""
 
@@ -148,8 +184,8 @@ def neighbours(rows: Floats, window: int) -> Floats:
     return np.lib.stride_tricks.sliding_window_view(padded, window, axis=1)
 
 
-Spelled = Crop | Despike | Savgol | AsLS | ArPLS | SNV | Gauss
-Step = Spelled | Subtract | Standardise
+Spelled = Crop | Despike | Savgol | AsLS | ArPLS | SNV | Gauss | Wiener | RollingBall
+Step = Spelled | Peaks | Subtract | Standardise
 Recipe = tuple[Step, ...]
 STEPS: dict[str, type[Step]] = {step.__name__.lower(): step for step in get_args(Spelled)}
 
@@ -202,7 +238,10 @@ def _parse_step(text: str) -> Step:
 def spell(recipe: Sequence[Step]) -> str:
     """The inverse of `parse`. A step that holds arrays gives its name alone."""
     steps = [
-        (type(step).__name__.lower(), *(f"{n:.10g}" for n in msgspec.structs.astuple(step) if not isinstance(n, bytes)))
+        (
+            type(step).__name__.lower(),
+            *(f"{n:.10g}" for n in msgspec.structs.astuple(step) if isinstance(n, int | float)),
+        )
         for step in recipe
     ]
     return ",".join(map(":".join, steps)) or "none"

@@ -1,11 +1,13 @@
 """What a model says about a measurement, and whether to trust it."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 Quality = Literal["good", "uncertain", "bad"]
+PROBABILITY = "probability"  # the unit of a class's result
+PER_ANALYTE = frozenset({"analyte", "unit", "value", "low", "high", "calibrated", "instruments"})
 
 
 class Doubt(NamedTuple):
@@ -37,3 +39,20 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     q: float | None = None
     calibrated: tuple[float, float] | None = None  # the range of the model's references
     instruments: list[str] = []  # the model's inputs that the value rests on
+    label: str | None = None  # the class that was called; its results each have one class's probability
+
+    @property
+    def is_shown(self) -> bool:
+        """A list for people has only the class that was called."""
+        return self.label in (None, self.analyte)
+
+    def public(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+
+def public_records(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """One measurement's results as users get them: a record for each analyte, but one for all its classes."""
+    if results[0].unit != PROBABILITY:
+        return [{key: value for key, value in one.public().items() if key != "label"} for one in results]
+    shared = {key: value for key, value in results[0].public().items() if key not in PER_ANALYTE}
+    return [shared | {"probabilities": {one.analyte: one.value for one in results}}]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -71,19 +72,21 @@ class SpectralModel(Generic[Manifest]):
                 if one.values is not None:
                     rows[name][number] = one.values
         outputs = self.evaluate(rows)
-        distances = {name: np.zeros((len(samples), 2)) for name in rows}
-        for one_domain in self.manifest.domains:
-            ratios = outputs[one_domain.output] / (one_domain.t2, one_domain.q)
-            np.maximum(distances[one_domain.input], ratios, out=distances[one_domain.input])
+        distances = {name: self.distances(outputs, name) for name in rows}
         return outputs, [
             {
                 name: Examined(one.doubts, math.nan, math.nan)
                 if one.values is None
-                else _examined(one.doubts, *distances[name][number].tolist())
+                else with_residual(one.doubts, *distances[name][number].tolist())
                 for name, one in sample.items()
             }
             for number, sample in enumerate(aligned)
         ]
+
+    def distances(self, outputs: Mapping[str, Floats], name: str) -> Floats:
+        """One instrument's T² and Q, as fractions of their limits: for each, the worst of its domains."""
+        ratios = (outputs[one.output] / (one.t2, one.q) for one in self.manifest.domains if one.input == name)
+        return reduce(np.maximum, ratios)
 
     def verify(self, inputs: Mapping[str, Floats], expected: Mapping[str, Floats]) -> None:
         """Refuse unless preprocessing and graph together give what the fitted model gave."""
@@ -107,7 +110,7 @@ class SpectralModel(Generic[Manifest]):
         return next(iter(self.aligners))
 
 
-def _examined(doubts: list[Doubt], t2: float, q: float) -> Examined:
+def with_residual(doubts: list[Doubt], t2: float, q: float) -> Examined:
     return Examined([*doubts, *_residual_doubts(doubts, t2, q)], t2, q)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.result import PROBABILITY
 from titerwatch.daemon.config import Config, ConfigError, Monitor, entries, parse_config, read_yaml
 from titerwatch.daemon.config_messages import suggestion
 from titerwatch.daemon.messages import ModelFacts
@@ -51,20 +52,26 @@ def _model_mistakes(name: str, monitor: dict[Any, Any], folder: Path) -> Iterato
             facts = facts_of(load_model(path))
             yield from _limit_mistakes(name, entries(monitor, "limits"), facts.units)
             with suppress(ValidationError):
-                yield from _input_mistakes(name, Monitor.model_validate(monitor), facts)
+                yield from _fit_mistakes(name, Monitor.model_validate(monitor), facts)
         except TiterwatchError as error:
             yield f"monitors.{name}.model: {error}" + ("" if path.exists() else "; `titerwatch train` makes a model")
 
 
 def monitor_mistakes(name: str, monitor: Monitor, facts: ModelFacts) -> list[str]:
-    return _limit_mistakes(name, monitor.limits, facts.units) + _input_mistakes(name, monitor, facts)
+    return [*_limit_mistakes(name, monitor.limits, facts.units), *_fit_mistakes(name, monitor, facts)]
 
 
-def _input_mistakes(name: str, monitor: Monitor, facts: ModelFacts) -> list[str]:
-    if len(facts.inputs) < 2 or {*monitor.sources.values()} == {*facts.inputs}:
-        return []
-    example = ", ".join(f"{instrument}: SOURCE" for instrument in facts.inputs)
-    return [f"monitors.{name}.sources: the model reads {' and '.join(facts.inputs)}; write {{{example}}}"]
+def _fit_mistakes(name: str, monitor: Monitor, facts: ModelFacts) -> Iterator[str]:
+    if len(facts.inputs) > 1 and {*monitor.sources.values()} != {*facts.inputs}:
+        example = ", ".join(f"{instrument}: SOURCE" for instrument in facts.inputs)
+        yield f"monitors.{name}.sources: the model reads {' and '.join(facts.inputs)}; write {{{example}}}"
+    classes = [one for one, unit in facts.units.items() if unit == PROBABILITY]
+    for one in monitor.alarm_classes:
+        if one not in classes:
+            fix = suggestion(one, classes) if classes else "it is no classifier, so use `limits`"
+            yield f"monitors.{name}.alarm_classes: the model has no class {one}; {fix}"
+    if monitor.specimen_spectra and facts.specimens is None:
+        yield f"monitors.{name}.specimen_spectra: the model was not trained with --task specimen; remove this key"
 
 
 def _limit_mistakes(monitor: str, limited: Iterable[str], analytes: Iterable[str]) -> list[str]:

@@ -56,6 +56,11 @@ class Monitor(Settings):
     )
     silence_seconds: float | None = Field(default=None, gt=0)
     pair_seconds: float = Field(default=600.0, gt=0)
+    specimen_spectra: int | None = Field(default=None, ge=1, le=10_000)
+    specimen_seconds: float = Field(default=120.0, gt=0)
+    alarm_classes: Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])] = Field(
+        default=[]
+    )
 
 
 class Web(Settings):

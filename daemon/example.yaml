@@ -14,6 +14,7 @@ sources:
     # date_order: dmy             # or mdy; needed for dates such as 4/12/2023
     # decimal: comma              # or point; needed only where 1,234 is ambiguous
     # dilution: 10                # what samples are diluted by; default: as in training
+    # metadata: {region: edge}    # columns for spectra whose files lack them
     # optics: {attenuation: 3.4}  # a SLIM camera's, where they differ from the model's
 
 monitors:
@@ -24,6 +25,9 @@ monitors:
     #   titer: {low: 400000, high: 600000}
     # drift: {baseline: 100}      # good readings from which the normal level is learned; or `drift: false`
     # pair_seconds: 600           # two instruments: how long a spectrum waits for its partner
+    # alarm_classes: [spoiled]    # a classifier: the classes that raise an alarm
+    # specimen_spectra: 25        # specimens: this many spectra close one; default: a map file, or the pause below
+    # specimen_seconds: 120       # specimens: a pause of this long closes one
     # silence_seconds: 600        # raise an alarm when no reading has come for this long
 
 # Without outputs, the journal alone serves: see `titerwatch results`.

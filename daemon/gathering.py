@@ -1,10 +1,13 @@
 """Spectra that a model answers for together wait here. The journal lists them, so a restart loses none."""
 
+import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import groupby
 from typing import Protocol
 
 from titerwatch.core.pairing import Bundle, Candidate, alone, identify, lacking, pair
+from titerwatch.core.screening.naming import Naming, SpecimenName, specimen_of
 from titerwatch.daemon.config import Monitor
 from titerwatch.daemon.journal.records import Held
 from titerwatch.daemon.queues import ATTEMPTS
@@ -15,7 +18,9 @@ JOB_SPECTRA = 256
 class Rule(Protocol):
     """Says which spectra belong together. Those with different keys never do."""
 
-    def key(self, one: Held) -> str: ...
+    seconds: float  # nothing is overdue sooner
+
+    def key(self, one: Held) -> Hashable: ...
 
     def settle(self, held: Sequence[Held], now: int | None) -> list[Bundle[Held]]:
         """Return the bundles that are complete; given the time, also those that have waited long enough."""
@@ -23,13 +28,13 @@ class Rule(Protocol):
 
 class Pairs:
     def __init__(self, monitor: Monitor, inputs: Sequence[str]) -> None:
-        self._monitor, self._inputs = monitor, inputs
+        self._monitor, self._inputs, self.seconds = monitor, inputs, monitor.pair_seconds
 
     def key(self, one: Held) -> str:
         return identify(one.sample, one.metadata, one.folder).name
 
     def settle(self, held: Sequence[Held], now: int | None) -> list[Bundle[Held]]:
-        seconds = self._monitor.pair_seconds
+        seconds = self.seconds
         candidates = [
             Candidate(
                 self._monitor.sources[one.source],
@@ -44,13 +49,45 @@ class Pairs:
         return bundles + [alone(one, f"{lacking(one, self._inputs)} came within {seconds:g} s") for one in overdue]
 
 
+class Specimens:
+    """A specimen is closed by its count, by a pause, or at once if it came whole in one file, as a map does."""
+
+    def __init__(self, monitor: Monitor, naming: Naming, patterns: Mapping[str, re.Pattern[str] | None]) -> None:
+        self._naming, self._patterns = naming, patterns
+        self._count, self.seconds = monitor.specimen_spectra, monitor.specimen_seconds
+
+    def key(self, one: Held) -> Hashable:
+        return one.source, self._name(one).key
+
+    def settle(self, held: Sequence[Held], now: int | None) -> list[Bundle[Held]]:
+        closed, growing = list[list[Held]](), list[Held]()
+        for _, arrived in groupby(sorted(held, key=lambda one: one.acquired), lambda one: (one.file, one.stored)):
+            file = list(arrived)
+            if growing and file[0].acquired - growing[-1].acquired > self.seconds * 1e6:
+                closed, growing = [*closed, growing], []
+            growing += file
+            is_map = len(file) > 1 and not self._patterns[file[0].source]
+            if len(growing) >= self._count if self._count else is_map:
+                closed, growing = [*closed, growing], []
+        if growing and now is not None and now - max(one.stored for one in growing) > self.seconds * 1e6:
+            closed.append(growing)
+        return list(map(self._bundle, closed))
+
+    def _bundle(self, held: list[Held]) -> Bundle[Held]:
+        remarks = [f"only {len(held)} of its {self._count} spectra came"] * (len(held) < (self._count or 0))
+        return Bundle({held[0].source: held}, remarks, self._name(held[0]).name)
+
+    def _name(self, one: Held) -> SpecimenName:
+        return specimen_of(one.sample, one.metadata, one.folder, self._naming, self._patterns[one.source])
+
+
 class Gatherer:
     """Has one job out at a time, so that a monitor's results stay in order."""
 
-    def __init__(self, rule: Rule, patience_seconds: float, held: Sequence[Held]) -> None:
-        self._rule, self._patience = rule, patience_seconds * 1e6
-        self._held: dict[str, list[Held]] = {}
-        self._touched: set[str] = set()
+    def __init__(self, rule: Rule, held: Sequence[Held]) -> None:
+        self._rule, self._patience = rule, rule.seconds * 1e6
+        self._held: dict[Hashable, list[Held]] = {}
+        self._touched: set[Hashable] = set()
         self._ready: deque[Bundle[Held]] = deque()
         self._out: list[Bundle[Held]] = []
         self._failures = 0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
 from titerwatch.daemon.config import Config
-from titerwatch.daemon.gathering import Gatherer, Pairs
+from titerwatch.daemon.gathering import Gatherer, Pairs, Rule, Specimens
 from titerwatch.daemon.journal.records import Held, now
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.messages import Join, ModelFacts
@@ -18,15 +18,19 @@ class Joins:
     def __init__(self, config: Config, journal: Journal, models: Mapping[str, ModelFacts]) -> None:
         self._config, self._journal, self._models = config, journal, models
         self._gatherers = {
-            name: Gatherer(
-                Pairs(monitor, models[name].inputs), monitor.pair_seconds, journal.held(name, monitor.sources)
-            )
+            name: Gatherer(self._rule(name), journal.held(name, monitor.sources))
             for name, monitor in config.monitors.items()
             if models[name].gathers
         }
         # After a stop, a partner may already lie in its folder: it gets the time to be found.
         settling = max(source.quiet_seconds + 2 * source.scan_seconds for source in config.sources.values())
         self._patient_until = time.monotonic() + settling + FIRST_SCANS_SECONDS
+
+    def _rule(self, name: str) -> Rule:
+        monitor, model = self._config.monitors[name], self._models[name]
+        if model.specimens is None:
+            return Pairs(monitor, model.inputs)
+        return Specimens(monitor, model.specimens, {name: one.specimen for name, one in self._config.sources.items()})
 
     def hold(self, one: Held) -> None:
         """Call within the transaction that stores the measurement."""
@@ -59,7 +63,7 @@ class Joins:
         units = self._models[job.monitor].units.items()
         return [
             [
-                Result(sample=one.items[0].sample, analyte=name, unit=unit, quality="bad", reasons=[cause])
+                Result(sample=one.name or one.items[0].sample, analyte=name, unit=unit, quality="bad", reasons=[cause])
                 for name, unit in units
             ]
             for one in job.bundles

@@ -7,6 +7,7 @@ import msgspec
 
 from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
+from titerwatch.core.screening.naming import Naming
 from titerwatch.core.slim.results import FieldResult
 from titerwatch.daemon.journal.records import StoredSpectrum
 from titerwatch.drivers.sources.source import Arrival
@@ -87,10 +88,11 @@ class ModelFacts(msgspec.Struct):
 
     units: dict[str, str]  # by analyte
     inputs: list[str]
+    specimens: Naming | None = None  # of a model that classifies specimens
 
     @property
     def gathers(self) -> bool:
-        return len(self.inputs) > 1
+        return len(self.inputs) > 1 or self.specimens is not None
 
 
 class Ready(msgspec.Struct, tag=True):

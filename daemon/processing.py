@@ -11,12 +11,12 @@ import blake3
 import numpy as np
 
 from titerwatch.core.arrays import Floats
-from titerwatch.core.concentration.model import ConcentrationModel
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.measurement import Measurement, wrong_kind
 from titerwatch.core.model_file import Model
 from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
+from titerwatch.core.screening.model import ClassModel
 from titerwatch.core.slim.field import Field
 from titerwatch.core.slim.model import ParticleModel
 from titerwatch.core.spectrum import Spectrum
@@ -59,7 +59,8 @@ def join(
 
 
 def facts_of(model: Model) -> ModelFacts:
-    return ModelFacts(model.units, [] if isinstance(model, ParticleModel) else list(model.aligners))
+    specimens = model.manifest.naming if isinstance(model, ClassModel) and model.manifest.bagging else None
+    return ModelFacts(model.units, [] if isinstance(model, ParticleModel) else list(model.aligners), specimens)
 
 
 def _finished(file: Arrival, settings: ReadSettings) -> Document | None:
@@ -87,7 +88,7 @@ def _answer(measurements: Sequence[Measurement], models: Mapping[str, Model]) ->
     outcome = Outcome("read")
     outcome.measurements = [_describe(one, outcome.arrays) for one in measurements]
     for monitor, model in models.items():
-        if spectra and isinstance(model, ConcentrationModel) and not facts_of(model).gathers:
+        if spectra and not isinstance(model, ParticleModel) and not facts_of(model).gathers:
             for measured, results in zip(outcome.measurements, model.predict(spectra), strict=True):
                 measured.results[monitor] = results
         elif fields and isinstance(model, ParticleModel):

@@ -31,9 +31,11 @@ class Recorder:
         self._unread = Counter[str]()  # files in a row, by source
         with journal.transaction():
             self.watches = {
-                (name, analyte): Watch(name, analyte, monitor, models[name], journal.chart(name, analyte), self.alarms)
+                (name, analyte): Watch(
+                    name, analyte, unit, monitor, models[name], journal.chart(name, analyte), self.alarms
+                )
                 for name, monitor in config.monitors.items()
-                for analyte in facts[name].units
+                for analyte, unit in facts[name].units.items()
             }
             self._save_charts(self.watches)
 

@@ -8,6 +8,7 @@ import msgspec
 import psutil
 
 from titerwatch.core.files import write_whole
+from titerwatch.core.result import PROBABILITY
 from titerwatch.core.units import readable
 from titerwatch.daemon.alarms.watch import decode_state
 from titerwatch.daemon.config import Config
@@ -79,7 +80,9 @@ def _charts(config: Config, journal: JournalReader, beat: Heartbeat) -> list[dic
     for name, monitor in config.monitors.items():
         for analyte, unit in beat.units.get(name, {}).items():
             drift, limits = decode_state(journal.chart(name, analyte)).drift, monitor.limits.get(analyte)
-            if not monitor.drift.enabled:
+            if unit == PROBABILITY:
+                words = f"this class raises {'an' if analyte in monitor.alarm_classes else 'no'} alarm"
+            elif not monitor.drift.enabled:
                 words = "drift monitoring is off"
             elif drift.level is None:
                 words = (

@@ -8,15 +8,16 @@ from titerwatch.core.concentration.model import ConcentrationModel
 from titerwatch.core.errors import UnreadableError
 from titerwatch.core.pairing import pair_spectra
 from titerwatch.core.result import Result
+from titerwatch.core.screening.model import ClassModel
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers.instruments import files_below, for_inputs, paths_by_instrument, read_spectra
 from titerwatch.drivers.settings import ReadSettings
 
 
 def spectra_results(
-    model: ConcentrationModel, words: Sequence[str], settings: ReadSettings, failures: list[str]
-) -> Iterator[Result]:
-    """`failures` gains a message for each file that cannot be read."""
+    model: ConcentrationModel | ClassModel, words: Sequence[str], settings: ReadSettings, failures: list[str]
+) -> Iterator[list[Result]]:
+    """Yield each sample's results. `failures` gains a message for each file that cannot be read."""
 
     def each_file(paths: Sequence[Path]) -> Iterator[list[Spectrum]]:
         for file, root in files_below(paths):
@@ -26,7 +27,9 @@ def spectra_results(
                 failures.append(str(error))
 
     paths = for_inputs(paths_by_instrument(words), model.aligners)
+    if isinstance(model, ClassModel) and model.manifest.bagging:
+        return iter(model.predict(list(chain(*each_file(paths[model.only_input]))), settings.specimen))
     if len(model.aligners) == 1:
-        return (one for spectra in each_file(paths[model.only_input]) for one in chain(*model.predict(spectra)))
+        return chain.from_iterable(map(model.predict, each_file(paths[model.only_input])))
     given = {name: list(chain(*each_file(own))) for name, own in paths.items()}
-    return chain(*model.answer(pair_spectra(given, model.aligners)))
+    return iter(model.answer(pair_spectra(given, model.aligners)))

@@ -39,6 +39,12 @@ def _each_shift_once(order: tuple[int, ...]) -> tuple[int, ...]:
     return order
 
 
+def _mapping(value: object) -> object:
+    if isinstance(value, list) and not all("=" in str(word) for word in value):
+        raise ValueError("write COLUMN=VALUE")
+    return dict(str(word).split("=", 1) for word in value) if isinstance(value, list) else value
+
+
 class OpticsSettings(Settings):
     """Where an instrument differs from the optics that its model was trained with."""
 
@@ -56,5 +62,6 @@ class ReadSettings(Settings):
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal["point", "comma"] | None = None
     dilution: Annotated[float, Field(ge=1)] | None = None  # of the samples; None is as in training
-    specimen: re.Pattern[str] | None = None  # finds an image's specimen in its name; None is its folder's name
+    specimen: re.Pattern[str] | None = None  # finds the specimen in a sample's name
+    metadata: Annotated[dict[str, str], BeforeValidator(_mapping)] = {}  # columns for spectra that lack them
     optics: OpticsSettings = OpticsSettings()

@@ -1,7 +1,8 @@
-"""The parts that other libraries fit, through those libraries' own converters."""
+"""The parts that are not plain arithmetic: scikit-learn's trees and torch's networks."""
 
 import logging
 import warnings
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,20 +10,40 @@ import onnx
 
 from titerwatch.export.graph import OPSETS
 from titerwatch.export.tracing import Tensor
-from titerwatch.models.parts import run_estimator, run_network
+from titerwatch.models.parts import Trees, run_network, run_trees
 
 if TYPE_CHECKING:
     import torch
 
 
-@run_estimator.register(Tensor)
-def _graft_estimator(rows: Any, estimator: Any) -> Any:
-    import skl2onnx
-
-    options = {"zipmap": False} if hasattr(estimator, "predict_proba") else None
-    example = np.zeros((1, rows.width), np.float32)
-    model = skl2onnx.to_onnx(estimator, example, target_opset=OPSETS, options=options)
-    return Tensor(rows.graph, rows.graph.graft(model, rows.name), run_estimator(example, estimator).shape[1])
+@run_trees.register(Tensor)
+def _add_trees(rows: Any, part: Trees) -> Any:
+    nodes: dict[str, list[Any]] = defaultdict(list)
+    for number, (tree, values) in enumerate(zip(part.trees, part.values, strict=True)):
+        is_leaf = tree.children_left < 0
+        leaves, outputs = np.nonzero(is_leaf[:, None] & np.ones(values.shape, dtype=bool))
+        # The trees compare a float32 with a float64. Rounded down, a threshold decides the same.
+        rounded = tree.threshold.astype(np.float32)
+        for name, column in {
+            "nodes_treeids": np.full(tree.node_count, number),
+            "nodes_nodeids": np.arange(tree.node_count),
+            "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
+            "nodes_featureids": tree.feature.clip(0),
+            "nodes_values": np.where(rounded > tree.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded),
+            "nodes_truenodeids": tree.children_left.clip(0),
+            "nodes_falsenodeids": tree.children_right.clip(0),
+            "target_treeids": np.full(len(leaves), number),
+            "target_nodeids": leaves,
+            "target_ids": outputs,
+            "target_weights": values[leaves, outputs],
+        }.items():
+            nodes[name] += column.tolist()
+    graph, width = rows.graph, part.values[0].shape[1]
+    attributes = {name: tuple(column) for name, column in nodes.items()} | {"n_targets": width}
+    sums = graph.node(
+        "ai.onnx.ml.TreeEnsembleRegressor", graph.node("Cast", rows.name, to=onnx.TensorProto.FLOAT), **attributes
+    )
+    return Tensor(graph, graph.node("Cast", sums, to=onnx.TensorProto.DOUBLE), width)
 
 
 @run_network.register(Tensor)

@@ -32,22 +32,25 @@ class Graph:
             self._graph.initializer.append(numpy_helper.from_array(array, self._known[key]))
         return self._known[key]
 
-    def node(self, operator: str, *inputs: str, **attributes: int) -> str:
+    def node(self, operator: str, *inputs: str, outputs: int = 1, **attributes: object) -> str:
+        """Return its first output. An operator can have its domain in front, as in `ai.onnx.ml.Scaler`."""
         key = operator, inputs, *attributes.items()
         if key not in self._known:
             self._known[key] = f"{operator}{len(self._graph.node)}"
-            node = helper.make_node(operator, inputs, [self._known[key]])
+            domain, _, operator = operator.rpartition(".")
+            names = [self._known[key] + "'" * number for number in range(outputs)]
+            node = helper.make_node(operator, inputs, names, domain=domain)
             node.attribute.extend(helper.make_attribute(*attribute) for attribute in attributes.items())
             self._graph.node.append(node)
         return self._known[key]
 
     def graft(self, model: onnx.ModelProto, tensor: str) -> str:
-        """Feed `tensor` to a float32 model with one input, and return its last output as float64."""
+        """Feed `tensor` to a float32 model with one input and one output, and return its answer as float64."""
         other = onnx.compose.add_prefix(model, f"part{len(self._graph.node)}/").graph
         self._graph.node.append(helper.make_node("Cast", [tensor], [other.input[0].name], to=TensorProto.FLOAT))
         self._graph.node.extend(other.node)
         self._graph.initializer.extend(other.initializer)
-        return self.node("Cast", other.output[-1].name, to=TensorProto.DOUBLE)
+        return self.node("Cast", other.output[0].name, to=TensorProto.DOUBLE)
 
     def serialise(self, metadata: dict[str, str]) -> bytes:
         opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-import titerwatch.export.converters  # noqa: F401  (teaches tensors to run estimators and networks)
+import titerwatch.export.converters  # noqa: F401  (teaches tensors to run trees and networks)
 from titerwatch.core.arrays import Integers
 from titerwatch.core.manifest import DomainLimits, Provenance, SelfTest, SpectralManifest
 from titerwatch.core.model_file import metadata_for, model_from_bytes

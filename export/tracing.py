@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from onnx import TensorProto
 
 from titerwatch.core.arrays import Floats
 from titerwatch.core.manifest import View
@@ -25,6 +26,7 @@ _OPERATORS: dict[np.ufunc, str] = {
     np.exp: "Exp",
     np.log: "Log",
     np.matmul: "MatMul",
+    np.less_equal: "LessOrEqual",
 }
 
 
@@ -39,9 +41,15 @@ class Tensor(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> "Tensor":
         names = [one.name if isinstance(one, Tensor) else self.graph.constant(one, np.float64) for one in operands]
         widths = [one.width if isinstance(one, Tensor) else np.shape(np.atleast_1d(one))[-1] for one in operands]
-        return self._node(_OPERATORS[ufunc], names, widths[-1] if ufunc is np.matmul else max(widths))
+        result = self._node(_OPERATORS[ufunc], names, widths[-1] if ufunc is np.matmul else max(widths))
+        return (
+            self._node("Cast", [result.name], result.width, to=TensorProto.DOUBLE) if ufunc is np.less_equal else result
+        )
 
     def __array_function__(self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.sort:  # each row
+            count = self.graph.constant([self.width], np.int64)
+            return self._node("TopK", [self.name, count], self.width, outputs=2, largest=0)
         if function is not np.hstack:
             return NotImplemented
         blocks: Sequence[Tensor] = args[0]

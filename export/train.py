@@ -2,25 +2,22 @@
 
 from pathlib import Path
 
-from titerwatch.core.errors import TiterwatchError
 from titerwatch.export.concentration import train_concentration
 from titerwatch.export.destination import check_destination
 from titerwatch.models.choices import Choices
-from titerwatch.models.concentration.study import build_study
-from titerwatch.models.data.notes import Notes
+from titerwatch.models.concentration.study import Study
 from titerwatch.models.data.request import Data
-from titerwatch.models.data.samples import read_samples
 from titerwatch.models.outcome import Outcome
 from titerwatch.models.progress import Advance, unwatched
+from titerwatch.models.tasks import load_study
 
 
 def train(data: Data, out: Path, choices: Choices | None = None, advance: Advance = unwatched) -> Outcome:
     """Fit, validate, export and check a model. `out` is replaced only when all of that has worked."""
     check_destination(out)
-    if not data.target:
-        raise TiterwatchError("name the column to predict with --target; for images, give --task particles")
     with data.named_in_errors():
-        notes = Notes(data.is_simulated)
-        return train_concentration(
-            build_study(read_samples(data, notes), data, notes), out, choices or Choices(), advance
-        )
+        if isinstance(study := load_study(data, choices := choices or Choices()), Study):
+            return train_concentration(study, out, choices, advance)
+        from titerwatch.export.screening import train_classifier  # scikit-learn takes a second to import
+
+        return train_classifier(study, out, choices, advance)

@@ -3,13 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from titerwatch.models.folds import FOLDS
+
 
 @dataclass(frozen=True)
 class Choices:
     """Each field is the command-line option of its name."""
 
     method: str = "auto"
+    task: str | None = None
     seed: int = 0
     pca: int | None = None
     log10: bool = False
     loq: Sequence[float] = ()
+    split_by: str | None = None
+    repeats: str | None = None
+    min_probability: float = 0.8
+    permutations: int = 0
+    folds: int = FOLDS

@@ -7,7 +7,7 @@ may use only the operations that `export/tracing.py` knows.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -88,21 +88,50 @@ class Mapped:
         return self.function(self.rows(source))
 
 
-@dataclass(frozen=True)
-class Estimator:
-    """A fitted scikit-learn regressor, or a classifier, which gives its probabilities."""
+def softmax(scores: Floats) -> Floats:
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    shares: Floats = weights / weights.sum(axis=1, keepdims=True)
+    return shares
 
-    rows: Part
-    estimator: Any
+
+@dataclass(frozen=True)
+class Stacked:
+    parts: Sequence[Part]
 
     def __call__(self, source: Source) -> Floats:
-        return run_estimator(self.rows(source), self.estimator)
+        return np.hstack([part(source) for part in self.parts])
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """One row for each specimen. A source with no bags is one specimen."""
+
+    rows: Part
+    how: Literal["mean", "max"]
+
+    def __call__(self, source: Source) -> Floats:
+        rows, bags = self.rows(source), getattr(source, "bags", None)
+        blocks = [rows] if bags is None else np.split(rows, np.flatnonzero(np.diff(bags)) + 1)
+        pooled: list[Floats] = [getattr(block, self.how)(axis=0, keepdims=True) for block in blocks]
+        return pooled[0] if len(pooled) == 1 else np.vstack(pooled)
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The sum over scikit-learn's trees of the row of `values` for the node that each ends in."""
+
+    rows: Part
+    trees: Sequence[Any]
+    values: Sequence[Floats]
+
+    def __call__(self, source: Source) -> Floats:
+        return run_trees(self.rows(source), self)
 
 
 @singledispatch
-def run_estimator(rows: Any, estimator: Any) -> Floats:
-    answers = getattr(estimator, "predict_proba", estimator.predict)(rows.astype(np.float32))
-    return np.asarray(answers, dtype=np.float64).reshape(len(rows), -1)
+def run_trees(rows: Any, part: Trees) -> Floats:
+    rounded = np.ascontiguousarray(rows, dtype=np.float32)
+    return np.asarray(sum(values[tree.apply(rounded)] for tree, values in zip(part.trees, part.values, strict=True)))
 
 
 @dataclass(frozen=True)

@@ -24,23 +24,30 @@ class Views:
     raw: Mapping[str, Floats]
     recipes: Mapping[str, Recipe]  # of the inputs for which the user has named one
     rows: Integers | None = None  # None is all
+    bags: Integers | None = None  # each row's specimen, counting up from zero
     _done: dict[View, Floats] = field(default_factory=dict)
+    _taken: dict[View, Floats] = field(default_factory=dict, init=False)
 
     def __getitem__(self, view: View, /) -> Floats:
-        return self._whole(view) if self.rows is None else self._whole(view)[self.rows]
+        if view not in self._taken:
+            self._taken[view] = self._whole(view) if self.rows is None else self._whole(view)[self.rows]
+        return self._taken[view]
+
+    def in_bags(self, bags: Integers) -> Self:
+        return replace(self, bags=bags)
 
     def __len__(self) -> int:
         return len(next(iter(self.raw.values())) if self.rows is None else self.rows)
 
     def take(self, rows: Integers | Mask) -> Self:
-        return replace(self, rows=(np.arange(len(self)) if self.rows is None else self.rows)[rows])
+        return replace(self, rows=(np.arange(len(self)) if self.rows is None else self.rows)[rows], bags=None)
 
     def only(self, names: Collection[str]) -> Self:
         return replace(self, inputs={name: one for name, one in self.inputs.items() if name in names})
 
     def of(self, raw: Mapping[str, Floats]) -> Self:
         """The same preprocessing for other spectra."""
-        return replace(self, raw=raw, rows=None, _done={})
+        return replace(self, raw=raw, rows=None, bags=None, _done={})
 
     def axis(self, view: View) -> Floats:
         expected = self.inputs[view.input]

@@ -50,7 +50,7 @@ def journal(tmp_path):
 
 def watching(journal, saved=None, model="m1", **settings):
     monitor = Monitor(sources=["probe"], model="m.onnx", limits={"titer": {"low": 4, "high": 6}}, **settings)
-    return Watch("line", "titer", monitor, model, saved, AlarmBook(journal))
+    return Watch("line", "titer", "g/L", monitor, model, saved, AlarmBook(journal))
 
 
 def feed(watch, values, start=0, quality="good", sound=True, source="probe"):

@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from titerwatch.core.result import Result
+from titerwatch.core.result import PROBABILITY, Result
 from titerwatch.core.units import readable
 from titerwatch.daemon.alarms.book import AlarmBook
 from titerwatch.daemon.alarms.drift import DriftChart
@@ -22,6 +22,7 @@ class WatchState(msgspec.Struct):
     latest: dict[str, int] = {}  # by source, since each has its own clock
     late: int = 0  # late readings in a row
     inside: int = 0  # good readings in a row that are clear of the specification limits
+    others: int = 0  # good readings in a row that are called another class
     suspect: list[bool] = []  # for each recent reading
     drift: DriftChart = msgspec.field(default_factory=DriftChart)
 
@@ -32,11 +33,17 @@ def decode_state(saved: str | None) -> WatchState:
 
 class Watch:
     def __init__(
-        self, name: str, analyte: str, monitor: Monitor, model: str, saved: str | None, book: AlarmBook
+        self, name: str, analyte: str, unit: str, monitor: Monitor, model: str, saved: str | None, book: AlarmBook
     ) -> None:
         self._settings, self._limits, self._book = monitor.drift, monitor.limits.get(analyte), book
-        self._drift_key, self._limit_key, self._suspect_key, self._late_key = (
-            AlarmKey(kind, name, analyte) for kind in ("drift", "specification", "suspect", "late")
+        is_class, self._is_unwanted = unit == PROBABILITY, analyte in monitor.alarm_classes
+        self._is_charted, self._what = monitor.drift.enabled and not is_class, "the class" if is_class else analyte
+        self._drift_key, self._limit_key, self._class_key = (
+            AlarmKey(kind, name, analyte) for kind in ("drift", "specification", "class")
+        )
+        # A monitor's classes share one verdict, and so these two alarms.
+        self._suspect_key, self._late_key = (
+            AlarmKey(kind, name, "" if is_class else analyte) for kind in ("suspect", "late")
         )
         self._state = decode_state(saved)
         if self._state.basis != (basis := f"{model} {monitor.drift.model_dump_json(exclude_defaults=True)}"):
@@ -46,26 +53,29 @@ class Watch:
     @property
     def keys(self) -> list[AlarmKey]:
         """The alarms that the present settings can raise and clear."""
-        return [self._drift_key, self._suspect_key, self._late_key] + [self._limit_key] * (self._limits is not None)
+        chosen = [self._limit_key] * (self._limits is not None) + [self._class_key] * self._is_unwanted
+        return [self._drift_key, self._suspect_key, self._late_key, *chosen]
 
     def encode_state(self) -> str:
         return msgspec.json.encode(self._state).decode()
 
     def observe(self, result: Result, source: str, time: int) -> bool:
-        """Take one result, and return whether it is late. A late one can raise a specification alarm, and no more."""
+        """Take one result, and return whether it is late. A late one can raise an alarm of its own, and no more."""
         late = time < self._state.latest.get(source, time)
         value = result.value if result.sound else None
         if value is not None:
             self._hold_to_limits(result, value, time, late)
+        if self._is_unwanted and result.quality != "bad":
+            self._hold_to_class(result, time, late)
         self._state.late = self._state.late + 1 if late else 0
         if self._state.late >= LATE_TO_RAISE:
-            message = f"{result.analyte} is not being charted: readings from {source} are older than its latest"
+            message = f"{self._what} is not being charted: readings from {source} are older than its latest"
             self._book.raise_(self._late_key, now(), f"{message}, of {rfc3339(self._state.latest[source])}")
         if not late:
             self._state.latest[source] = time
             self._book.clear(self._late_key, now(), "readings are in order again")
             self._count_suspects(result, time)
-            if value is not None and self._settings.enabled:
+            if value is not None and self._is_charted:
                 self._chart(result, value, time)
         return late
 
@@ -88,14 +98,28 @@ class Watch:
         sample = f"sample {result.sample}" + (", which came late" if late else "")
         self._book.raise_(self._limit_key, time, f"{reading}, {breach} ({sample})", value)
 
+    def _hold_to_class(self, result: Result, time: int, late: bool) -> None:
+        """An uncertain call raises the alarm too: a missed contamination costs more than a second look."""
+        if result.label == result.analyte:
+            self._state.others = 0
+            doubts = "".join(f"; {reason}" for reason in result.reasons)
+            message = f"sample {result.sample} is called {result.label}, with probability {result.value:.2f}{doubts}"
+            self._book.raise_(self._class_key, time, message, result.value)
+        elif not late:
+            self._state.others = self._state.others + 1 if result.quality == "good" else 0
+            if self._state.others >= READINGS_TO_CLEAR:
+                self._book.clear(
+                    self._class_key, time, f"{READINGS_TO_CLEAR} samples in a row are not {result.analyte}"
+                )
+
     def _count_suspects(self, result: Result, time: int) -> None:
         """Suspect spectra reach neither check, so a run of them means that nobody is watching the product."""
         recent = self._state.suspect = [*self._state.suspect, not result.sound][-RECENT:]
         if not result.sound and sum(recent) >= SUSPECT_TO_RAISE:
-            message = f"{result.analyte} is not being monitored: {sum(recent)} of the last {len(recent)} readings"
+            message = f"{self._what} is not being monitored: {sum(recent)} of the last {len(recent)} readings"
             self._book.raise_(self._suspect_key, time, f"{message} are suspect ({result.reasons[0]})")
         elif sum(recent) <= SUSPECT_TO_CLEAR:
-            self._book.clear(self._suspect_key, time, f"readings of {result.analyte} are usable again")
+            self._book.clear(self._suspect_key, time, f"readings of {self._what} are usable again")
 
     def _chart(self, result: Result, value: float, time: int) -> None:
         chart, start = self._state.drift, self._settings.learn_from

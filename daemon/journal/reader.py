@@ -10,7 +10,7 @@ from typing import Any, Self
 import msgspec
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.result import Result
+from titerwatch.core.result import PER_ANALYTE, PROBABILITY, Result, public_records
 from titerwatch.core.slim.results import FieldResult, Tally
 from titerwatch.daemon.journal.records import (
     AlarmEvent,
@@ -27,10 +27,10 @@ FILE_NAME = "journal.sqlite"
 _RESULT_FIELDS = StoredResult.__struct_fields__
 _JOINED = "FROM results JOIN measurements ON measurements.id = results.measurement"
 _RESULTS = (
-    f"SELECT {', '.join('results.id' if name == 'id' else name for name in _RESULT_FIELDS)} {_JOINED} "
+    f"SELECT {', '.join('results.' * (name in ('id', 'sample')) + name for name in _RESULT_FIELDS)} {_JOINED} "
     "LEFT JOIN fields USING (measurement, monitor)"
 )
-_PER_ANALYTE = {"analyte", "unit", "value", "low", "high", "t2", "q", "calibrated", "instruments"}
+_NOT_OF_A_FIELD = PER_ANALYTE | {"t2", "q", "label"}
 _JSON_FIELDS = {
     name: msgspec.json.Decoder(Result.__annotations__[name]).decode for name in ("reasons", "calibrated", "instruments")
 }
@@ -79,17 +79,25 @@ class JournalReader:
         return [AlarmEvent(*row) for row in self._db.execute(f"SELECT * FROM alarm_events {clause}", values)]
 
     def results(self, last: int | None = None) -> Iterator[StoredResult]:
-        """In the order stored: all, or the last few."""
-        return self._results("WHERE results.id > ? ORDER BY results.id", self.last_id("results") - last if last else 0)
+        """In the order stored: all, or the last few. One measurement's classes are never parted."""
+        first = self.last_id("results") - last + 1 if last else 0
+        own = "SELECT measurement, monitor, ? FROM results WHERE id = ?"
+        while self._one(
+            f"SELECT (measurement, monitor, unit) = ({own}) FROM results WHERE id = ?", PROBABILITY, first, first - 1
+        ):
+            first -= 1
+        return self._results("WHERE results.id >= ? ORDER BY results.id", first)
 
     def public_results(self, last: int | None = None) -> Iterator[dict[str, Any]]:
-        """As `predict` gives them: a record for each analyte of a spectrum, but one for all the classes of a field."""
+        """As `predict` gives them: a record for each analyte, but one for all of a measurement's classes."""
         for _, same in groupby(self.results(last), key=lambda one: (one.measurement, one.monitor)):
             first, *others = same
             if field := self.field(first):
-                yield {key: value for key, value in first.public().items() if key not in _PER_ANALYTE} | field.public()
+                yield {
+                    key: value for key, value in first.public().items() if key not in _NOT_OF_A_FIELD
+                } | field.public()
             else:
-                yield from (one.public() for one in (first, *others))
+                yield from public_records([first, *others])
 
     def field(self, result: StoredResult) -> FieldResult | None:
         if result.specimen is None:

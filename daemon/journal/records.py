@@ -42,7 +42,7 @@ class StoredResult(Result, frozen=True, kw_only=True):
 
     def public(self) -> dict[str, Any]:
         own = ("point_ns", "measurement", "specimen", "area_mm2")
-        fields = {key: value for key, value in msgspec.structs.asdict(self).items() if key not in own}
+        fields = {key: value for key, value in super().public().items() if key not in own}
         return fields | {"acquired": rfc3339(self.acquired), "stored": rfc3339(self.stored)}
 
 

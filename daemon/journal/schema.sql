@@ -44,7 +44,8 @@ CREATE TABLE results (
     measurement INTEGER NOT NULL REFERENCES measurements,
     monitor TEXT NOT NULL,
     model TEXT NOT NULL,            -- SHA-256 of the file in models/
-    analyte TEXT NOT NULL,
+    sample TEXT NOT NULL,           -- the measurement's, or its specimen's
+    analyte TEXT NOT NULL,          -- or a class, whose probability is the value
     unit TEXT NOT NULL,
     value REAL,
     low REAL,
@@ -56,6 +57,7 @@ CREATE TABLE results (
     q REAL,
     calibrated TEXT NOT NULL,       -- JSON
     instruments TEXT NOT NULL,      -- JSON
+    label TEXT,                     -- the class that was called
     late INTEGER NOT NULL
 );
 CREATE INDEX trends ON results (monitor, analyte, late, id);

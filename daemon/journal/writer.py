@@ -82,12 +82,10 @@ class Journal(JournalReader):
         return time_ns
 
     def add_result(self, measurement: int, monitor: str, model: str, result: Result, late: bool) -> None:
-        numbers = result.value, result.low, result.high
+        numbers = result.sample, result.analyte, result.unit, result.value, result.low, result.high
         verdict = result.quality, _json(result.reasons), result.sound, result.t2, result.q
-        basis = _json(result.calibrated), _json(result.instruments)
-        self._insert(
-            "results", None, measurement, monitor, model, result.analyte, result.unit, *numbers, *verdict, *basis, late
-        )
+        basis = _json(result.calibrated), _json(result.instruments), result.label
+        self._insert("results", None, measurement, monitor, model, *numbers, *verdict, *basis, late)
 
     def hold(self, monitor: str, measurement: int, leader: int | None = None) -> None:
         self._insert("gathered", monitor, measurement, leader, conflict="REPLACE")

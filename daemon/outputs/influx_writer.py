@@ -111,6 +111,7 @@ def _result(one: StoredResult) -> _Point:
     words = {
         "specimen": one.specimen,
         "sample": one.sample,
+        "label": None if one.quality == "bad" else one.label,
         "quality": one.quality,
         "reasons": "; ".join(one.reasons),
         "file": one.file,

@@ -70,7 +70,7 @@ def _app(config: Config, web: Web) -> Starlette:
             view["fields"] = list(filter(None, (_last_field(journal, *key) for key in latest.items())))
             view["title"] = web.title
             view["alarm_events"] = [event.public() for event in journal.alarm_events(RECENT)]
-            view["recent"] = [result.public() for result in journal.results(RECENT)]
+            view["recent"] = [result.public() for result in journal.results(RECENT) if result.is_shown]
         return Response(msgspec.json.encode(view), media_type="application/json")
 
     return Starlette(

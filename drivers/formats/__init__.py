@@ -6,6 +6,7 @@ from pathlib import Path
 
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.measurement import Kind, Measurement, wrong_kind
+from titerwatch.core.names import cell, found_in
 from titerwatch.core.slim.field import FRAMES, Field
 from titerwatch.drivers.formats import bmg_mars, renishaw_wdf, tiff, two_column, wide_table
 from titerwatch.drivers.formats.document import MAX_FILE_BYTES, Document, Format
@@ -66,14 +67,14 @@ def parse(*documents: Document) -> Sequence[Measurement]:
 def _with_settings(one: Measurement, document: Document) -> Measurement:
     if isinstance(one, Field):
         return replace(one, specimen=_specimen(document))
-    return replace(one, dilution=document.settings.dilution) if document.settings.dilution else one
+    dilution, given = document.settings.dilution, document.settings.metadata
+    if lacking := {name: text for name, text in given.items() if not cell(one.metadata, name)}:
+        one = replace(one, metadata={name: text for name, text in one.metadata.items() if text} | lacking)
+    return replace(one, dilution=dilution) if dilution else one
 
 
 def _specimen(document: Document) -> str:
-    if document.settings.specimen is None:
-        return document.folder
-    found = document.settings.specimen.search(document.stem)
-    return (found and found[found.lastindex or 0]) or document.stem  # a name that does not fit is pooled with none
+    return found_in(document.stem, document.settings.specimen) if document.settings.specimen else document.folder
 
 
 def recognise(document: Document) -> Format:

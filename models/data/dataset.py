@@ -52,8 +52,9 @@ def build_dataset(
     data: Data,
     notes: Notes,
     signs: Mapping[str, Sequence[Hashable]],
+    largest: int | None = None,
 ) -> Dataset:
-    """Keep the samples that have a reference and sound spectra. `signs` are keys that only replicates share."""
+    """Keep the samples that have a reference and sound spectra. `signs` and `largest` are for `read_groups`."""
     recipes = {name: parse(text) for name, text in data.each("preprocess").items() if text.strip().lower() != "auto"}
     labelled = np.flatnonzero(np.isfinite(references).any(axis=1))
     keep, aligned = np.ones(len(labelled), dtype=bool), {}
@@ -72,7 +73,7 @@ def build_dataset(
     for name in inputs:
         _check_varied(views, name)
     signs = {sign: [keys[row] for row in chosen] for sign, keys in signs.items()}
-    groups = read_groups(kept, data.group, views[View(next(iter(inputs)), ())], signs, notes)
+    groups = read_groups(kept, data.group, views[View(next(iter(inputs)), ())], signs, notes, largest)
     return Dataset(kept, views, references[chosen], groups, notes)
 
 

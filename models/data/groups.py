@@ -23,8 +23,12 @@ def read_groups(
     spectra: Floats | None,
     signs: Mapping[str, Sequence[Hashable]],
     notes: Notes,
+    largest: int | None = None,
 ) -> Integers:
-    """Number the groups. With no column for them, `signs` are further keys that only replicates share."""
+    """Number the groups. With no column for them, `signs` are further keys that only replicates share.
+
+    A guess may not put more than a fifth of `largest` rows in one group, which by default is all of them.
+    """
     if name is None and headings_for("group", samples[0].cells):
         notes.say("no --group was given, so the column `group` says which rows stay together")
         name = "group"
@@ -37,24 +41,24 @@ def read_groups(
         _, cells = column(samples, name, "--group")
         if "" in cells:
             raise TiterwatchError(f"{samples[cells.index('')].name} has nothing in the group column {name}")
-        return _numbered([text.casefold() for text in cells])
+        return numbered([text.casefold() for text in cells])
     names = [sample_key(cell(one.cells, MAPPED_NAME) or without_repeat(one.name)) for one in samples]
     likely = {"names that differ only by a repeat's number": names}
     if spectra is not None:
         likely["nearly the same spectrum"] = _twins(spectra).tolist()
     groups, used = np.arange(len(samples)), list[str]()
     for sign, keys in (sure | dict(signs) | likely).items():
-        merged = _merged(groups, _numbered(keys))
+        merged = _merged(groups, numbered(keys))
         sizes = np.bincount(merged)
         # A guess that lumps most of the data together has found a naming habit, not replicates.
-        if len(sizes) <= groups.max() and (sign not in likely or FOLDS * sizes.max() <= len(samples)):
+        if len(sizes) <= groups.max() and (sign not in likely or FOLDS * sizes.max() <= (largest or len(samples))):
             groups, used = merged, [*used, sign]
     found = f"rows with {', or '.join(used)} count as replicates" if used else "no rows look like replicates"
     notes.say(f"no --group was given; {found}, which leaves {groups.max() + 1} groups")
     return groups
 
 
-def _numbered(keys: Sequence[Hashable]) -> Integers:
+def numbered(keys: Sequence[Hashable]) -> Integers:
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
 
@@ -63,7 +67,7 @@ def _merged(one: Integers, other: Integers) -> Integers:
     """The finest grouping that splits a group of neither."""
     size = len(one)
     links = sparse.coo_array((np.ones(size), (one, size + other)), shape=(2 * size, 2 * size))
-    return _numbered(sparse.csgraph.connected_components(links, directed=False)[1][one].tolist())
+    return numbered(sparse.csgraph.connected_components(links, directed=False)[1][one].tolist())
 
 
 def _twins(spectra: Floats) -> Integers:

@@ -26,11 +26,10 @@ class Sample:
     cells: Mapping[str, str]
 
 
-def read_samples(data: Data, notes: Notes, columns: Sequence[str] = ()) -> list[Sample]:
-    """`columns` are those besides the targets that a plate map may give."""
+def read_samples(data: Data, notes: Notes) -> list[Sample]:
     spectra: Instruments = {name: read_instrument(name, paths, data, notes) for name, paths in data.paths.items()}
     for sheet in data.labels:
-        spectra = with_labels(spectra, sheet, data, [*data.target, *filter(None, [data.dilution, *columns])], notes)
+        spectra = with_labels(spectra, sheet, data, [*data.target, *filter(None, [data.dilution])], notes)
     for given in spectra.values():
         _check_names(given, data, notes)
     samples = []

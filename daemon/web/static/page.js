@@ -26,6 +26,9 @@ function cardFor(chart) {
   return cards.get(key);
 }
 
+const detail = ({ sample, label, low, high }) =>
+  label == null ? `95%: ${number(low)} to ${number(high)}` : `${sample} is called ${label}`;
+
 function showChart(chart) {
   const { card, trend } = cardFor(chart);
   const { latest } = chart;
@@ -34,7 +37,7 @@ function showChart(chart) {
     h2: `${chart.monitor}: ${chart.analyte}`,
     ".value": number(usable ? latest.value : null),
     ".unit": chart.unit,
-    ".interval": usable ? `95%: ${number(latest.low)} to ${number(latest.high)}` : "",
+    ".interval": usable ? detail(latest) : "",
     ".quality": latest?.quality ?? "",
     ".age": latest ? `${duration((Date.now() - Date.parse(latest.acquired)) / 1e3)} ago` : "no reading yet",
     ".reasons": latest?.reasons.join("; ") ?? "",

@@ -1,13 +1,24 @@
 """The random forest of Boodaghidizaji et al. (2022): 100 bootstrapped trees, split on squared error."""
 
+import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
 from titerwatch.models.concentration.problem import Problem
-from titerwatch.models.parts import Estimator, Part
+from titerwatch.models.parts import Linear, Part, Trees
+
+TREES = 100
 
 
 def fit(problem: Problem) -> list[Part]:
     features = problem.features()
     x = features(problem.views)
-    forests = (RandomForestRegressor(100, random_state=problem.seed, n_jobs=-1).fit(x, y) for y in problem.y.T)
-    return [Estimator(features, forest) for forest in forests]
+    parts: list[Part] = []
+    for y in problem.y.T:
+        trees = [
+            one.tree_
+            for one in RandomForestRegressor(TREES, random_state=problem.seed, n_jobs=-1).fit(x, y).estimators_
+        ]
+        # About the mean, since the file sums its leaves in float32.
+        leaves = [(tree.value[:, 0] - y.mean()) / TREES for tree in trees]
+        parts.append(Linear(Trees(features, trees, leaves), np.eye(1), float(y.mean())))
+    return parts

@@ -1,0 +1,43 @@
+"""What a classifier adds to the manifest."""
+
+import msgspec
+
+from titerwatch.core.manifest import SpectralManifest
+from titerwatch.core.screening.naming import Naming
+
+
+class Scores(msgspec.Struct, frozen=True):
+    """On outer folds that never split a subject."""
+
+    auc: float
+    accuracy: float
+    rows: int
+    groups: int
+    folds: int
+
+
+class ClassHead(msgspec.Struct, frozen=True):
+    """Its graph output has a probability for each class."""
+
+    when: str  # the value of the column `split_by` that it is for
+    method: str
+    output: str
+    threshold: float | None  # of two classes, the second is called from this probability on; None takes the likeliest
+    validation: Scores
+
+
+class Bagging(msgspec.Struct, frozen=True):
+    """How a specimen's spectra are prepared. The graph takes one specimen at a time, and gives one row."""
+
+    repeats: str | None  # the column whose equal values are averaged
+    max_noise: float | None
+    fewest: int  # spectra in the smallest training specimen
+
+
+class ClassManifest(SpectralManifest, frozen=True, tag="class"):
+    target: str
+    classes: list[str]
+    heads: list[ClassHead]
+    min_probability: float  # below it, a result is too close to call
+    naming: Naming
+    bagging: Bagging | None = None  # None if each spectrum has its own class

@@ -1,0 +1,1 @@
+"""The trainer of classes, for single spectra and for specimens."""
