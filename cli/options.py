@@ -20,16 +20,7 @@ WavelengthNm = Annotated[float | None, Option(help="Images: the light's mean wav
 Attenuation = Annotated[float | None, Option(help="Frames: the phase ring's amplitude attenuation, such as 3.4.")]
 DarkLevel = Annotated[float | None, Option(help="Frames: the camera's counts with no light.")]
 FrameOrder = Annotated[str | None, Option(help="Frames: each one's shift in quarter waves, such as 1,2,3,0.")]
-_TRAINING_LIBRARIES = (
-    "jinja2",
-    "matplotlib",
-    "onnx",
-    "onnxscript",
-    "python_calamine",
-    "scipy",
-    "sklearn",
-    "torch",
-)
+_TRAINING_LIBRARIES = ("jinja2", "matplotlib", "onnx", "onnxscript", "scipy", "sklearn", "torch")
 
 
 def read_settings(options: dict[str, Any]) -> "ReadSettings":

@@ -32,7 +32,7 @@ class SelfTest(msgspec.Struct, frozen=True):
 
 class Provenance(msgspec.Struct, frozen=True):
     training_sha256: str
-    fingerprints: list[str]  # of the spectra that the model has seen, so that `validate` can leave them out
+    sketches: list[list[float]]  # of the spectra that the model has seen, so that `validate` can leave them out
     parent: str | None = None  # SHA-256 of the model file that this one was transferred from
 
 

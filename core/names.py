@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 _NAME_AND_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
 _WELL = re.compile(r"(?:(.*)[\W_])?([A-P])0?([1-9]|1\d|2[0-4])", re.I | re.S)
 _EXTENSION = re.compile(r"\.(txt|csv|tsv|wdf|spc|dat|jdx|dx)$", re.I)
-_REPEAT = re.compile(r"(.+?)(?::\d+|#\d+|[ _-]+(?:r|rep|repeat|replicate|scan)?[ _-]?\d{1,2}|\s*\(\d{1,2}\))", re.I)
+_REPEAT = re.compile(
+    r"(.+?)(?::\d+|#\d+|[ _-]+(?:r|rep|repeat|replicate|scan)?[ _-]?\d{1,2}|\s*\(\d{1,2}\)|(?<=\d)[ _-]?[a-e])", re.I
+)
 
 
 def column_key(name: str) -> str:
@@ -44,7 +46,7 @@ def split_well(name: str) -> tuple[str, str] | None:
 
 
 def without_repeat(name: str) -> str:
-    """Drop a repeat's number, as in `S12_rep2`, `S12-2`, `S12 (2)` or a map's `S12:17`."""
+    """Drop a repeat's number, as in `S12_rep2`, `S12-2`, `S12 (2)`, `S12b` or a map's `S12:17`."""
     return found[1] if (found := _REPEAT.fullmatch(name)) else name
 
 

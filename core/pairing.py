@@ -11,22 +11,41 @@ Item = TypeVar("Item")
 Other = TypeVar("Other")
 
 
+PLATE_COLUMNS, BATCH_COLUMNS = ("plate", "plate id", "barcode", "id1"), ("batch", "batch id", "lot")
+
+
 class Identity(NamedTuple):
     name: str  # a well, or else a sample's name
-    scopes: frozenset[str]  # every name that its plate or batch goes by; empty if none is stated
+    batches: frozenset[str]  # every name that its batch goes by; empty if none is stated
+    plates: frozenset[str] = frozenset()
+
+    @property
+    def scopes(self) -> frozenset[str]:
+        return self.batches | self.plates
 
     def agrees(self, other: "Identity") -> bool:
-        return not (self.scopes and other.scopes) or not self.scopes.isdisjoint(other.scopes)
+        """Where no plate is stated, a folder may be named for either."""
+        if self.plates and other.plates:
+            return _meet(self.plates, other.plates) and _meet(self.batches, other.batches)
+        return _meet(self.scopes, other.scopes)
+
+
+def _meet(names: frozenset[str], others: frozenset[str]) -> bool:
+    return not (names and others) or not names.isdisjoint(others)
+
+
+def keys_of(*names: str) -> frozenset[str]:
+    return frozenset(map(sample_key, filter(None, names)))
 
 
 def identify(sample: str, metadata: Mapping[str, str], folder: str = "") -> Identity:
     """`folder` is the file's, below the one that was given or is watched."""
-    plate, batch = cell(metadata, "plate", "plate id", "barcode", "id1"), cell(metadata, "batch", "batch id", "lot")
+    batches = keys_of(cell(metadata, *BATCH_COLUMNS) or folder)
     in_name = split_well(sample.partition("#")[0] if "well" in metadata else sample)
     if well := split_well(cell(metadata, "well")) or in_name:
-        plates = [in_name[0] if in_name else "", plate]
-        return Identity(well[1], frozenset(map(sample_key, filter(None, plates if any(plates) else [batch or folder]))))
-    return Identity(sample_key(sample), frozenset(map(sample_key, filter(None, [batch or folder]))))
+        plates = keys_of(in_name[0] if in_name else "", cell(metadata, *PLATE_COLUMNS))
+        return Identity(well[1], batches - plates, plates)
+    return Identity(sample_key(sample), batches)
 
 
 class Candidate(NamedTuple, Generic[Item]):

@@ -29,5 +29,9 @@ class Spectrum:
     folder: str = ""  # its file's, below the one that the user gave
     dilution: float | None = None  # the factor that the user says its sample was diluted by
 
+    @property
+    def full_name(self) -> str:
+        return f"{self.folder}/{self.sample}" if self.folder else self.sample
+
     def fingerprint(self) -> str:
         return hashlib.blake2b(self.values.astype("<f4").tobytes(), digest_size=8).hexdigest()

@@ -13,6 +13,7 @@ from titerwatch.core.model_file import metadata_for, model_from_bytes
 from titerwatch.core.spectral import SpectralModel
 from titerwatch.export.tracing import trace
 from titerwatch.models.data.dataset import Dataset
+from titerwatch.models.data.sketches import sketches
 from titerwatch.models.domain import FittedDomain
 from titerwatch.models.parts import Part
 
@@ -48,7 +49,9 @@ def export_spectral(
         inputs=dict(data.views.inputs),
         views=views,
         domains=[DomainLimits(one.domain.view.input, name, one.t2, one.q) for name, one in named.items()],
-        provenance=Provenance(data.sha256(), data.fingerprints()),
+        provenance=Provenance(
+            data.sha256(), sketches(one for sample in data.samples for one in sample.spectra.values())
+        ),
         self_test=SelfTest(raw, expected, tolerances),
     )
     content = graph.serialise(metadata_for(manifest))

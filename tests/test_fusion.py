@@ -17,7 +17,9 @@ from titerwatch.drivers.simulators import vaccine_line as plant
 from titerwatch.export.train import train
 from titerwatch.models.choices import Choices
 from titerwatch.models.concentration import network
+from titerwatch.models.data.notes import Notes
 from titerwatch.models.data.request import Data
+from titerwatch.models.data.samples import read_samples
 
 TITER = 4e5
 
@@ -64,6 +66,8 @@ def plate(rng, *wells):
         (("plate7_B3", {}, ""), ("plate7:B03", {"well": "B03"}, ""), True),
         (("B3", {}, "plate7"), ("scan:B03", {"well": "B03", "id1": "Plate 7"}, ""), True),
         (("plate8_B3", {}, ""), ("plate7:B03", {"well": "B03"}, ""), False),
+        (("R1_D3", {}, "batch1"), ("R1_D3", {}, "batch2"), False),
+        (("B3", {}, "batch1"), ("scan:B03", {"well": "B03"}, "batch1"), True),
         (("B3", {}, ""), ("plate7:B03", {"well": "B03"}, ""), True),
     ],
 )
@@ -133,6 +137,23 @@ def test_a_spectrum_with_no_sure_partner_falls_back_and_says_so(fused, rng):
     assert lonely.high - lonely.low != pytest.approx(results["p1_A1"].high - results["p1_A1"].low, rel=0.01)
     assert (results["p1_A3"].quality, results["p1_A3"].instruments) == ("uncertain", ["absorbance"])
     assert "the raman spectrum is bad (signal too weak" in results["p1_A3"].reasons[-1]
+
+
+def test_spectra_of_two_different_tubes_are_not_good(study, rng, tmp_path):
+    (tmp_path / "A1.txt").write_bytes(plant.wire_text(plant.raman_spectrum(TITER / 2, rng)))
+    (tmp_path / "p.csv").write_bytes(plate(rng, "A01"))
+    [one] = records("predict", study[0] / "fused.onnx", f"raman={tmp_path}/A1.txt", f"absorbance={tmp_path}/p.csv")
+    assert (one["quality"], one["sound"]) == ("uncertain", False)
+    assert "the instruments disagree on titer" in one["reasons"][0]
+
+
+def test_repeats_on_one_instrument_share_the_others_spectrum(rng, tmp_path):
+    for name in ("raman/S1_rep1", "raman/S1_rep2", "raman/S2", "uv/S1", "uv/S2"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.txt").write_bytes(raman(rng))
+    samples = read_samples(Data([f"{name}={tmp_path / name}" for name in ("raman", "uv")]), notes := Notes())
+    pairs = {(one.spectra["raman"].sample, one.spectra["uv"].sample) for one in samples}
+    assert (pairs, notes.left_out) == ({("S1_rep1", "S1"), ("S1_rep2", "S1"), ("S2", "S2")}, {})
 
 
 def test_the_config_and_predict_must_say_which_instrument_is_which(fused):

@@ -21,12 +21,15 @@ from titerwatch.models.data.samples import read_samples
 CLEAN = {"S1": 1.5, "S2": 2.25, "S3": 1234.5}
 
 
-def workbook(*sheets):
+def workbook(*sheets, number_format="General"):
+    """A page can start with its title."""
     book = openpyxl.Workbook()
     for rows in sheets:
-        sheet = book.create_sheet()
+        sheet = book.create_sheet(rows.pop(0) if isinstance(rows[0], str) else None)
         for row in rows:
             sheet.append(row)
+        for one in (one for row in sheet for one in row if isinstance(one.value, float)):
+            one.number_format = number_format
     book.save(content := io.BytesIO())
     return content.getvalue()
 
@@ -46,7 +49,7 @@ def joined(tmp_path, rng):
         data, notes = Data([folder], ["titer"], labels=labels, **options), Notes()
         samples = read_samples(data, notes)
         [target] = read_targets(samples, data, notes)
-        values = {one.name: value for one, value in zip(samples, target.values.tolist(), strict=True)}
+        values = {one.full_name: value for one, value in zip(samples, target.values.tolist(), strict=True)}
         return {name: value for name, value in values.items() if not np.isnan(value)}, target.unit, notes
 
     joined.folder = folder
@@ -61,6 +64,10 @@ def joined(tmp_path, rng):
         'name,titer\nS1,"1,5 g/L"\nS2,"2,25 g/L"\nS3,"1234,5 g/L"\n',
         "sample\ttiter\n\t(g/L)\nS1\t1.5\nS2\t2.25\nS3\t1.2345e3\n".encode("utf-16"),
         "sample,titer,unit\nS1,1.5,g/L\nS2,2.25,g/l\nS3,1234.5,g/L\n",
+        "sample,titer,unit\nS1,1.5,\nS2,2.25,g/L\nS3,1234.5,\n",
+        "sample,titer\nUnit,g/L\nS1,1.5\nS2,2.25\nS3,1234.5\n",
+        "sample;titer (g/L)\nS1;15 x 10^-1\nS2;2,25\nS3;1,2345\u00d710\u00b3\n",
+        "sample,titer\nS1,1.4 g/L\nS1,1.6 g/L\nS2,2.25 g/L\nS3,1234.5 g/L\n",
         workbook(
             [["Notes"]], [["Lab report"], [], [None, "Sample", "Titer (g/L)"], *([None, *row] for row in CLEAN.items())]
         ),
@@ -81,7 +88,7 @@ def test_every_row_and_file_that_is_not_used_is_listed_with_its_reason(joined):
         "titer '<LOQ' is a limit, not a value: S1",
         "a retest replaces its titer: lab0 line 3",
         "titer is the mean of lab0 line 5 and lab0 line 6",
-        "disagree, and none is marked as a retest: lab0 line 7 and lab0 line 8",
+        "disagree, and the last is not marked as a retest: lab0 line 7 and lab0 line 8",
         "no spectrum has its name: lab0 line 9 (S9)",
         "it names no sample: lab0 line 10",
         "no row of the lab sheet is for it: S5",
@@ -93,7 +100,7 @@ def test_every_row_and_file_that_is_not_used_is_listed_with_its_reason(joined):
 def test_repeats_take_their_samples_row_and_batches_keep_equal_names_apart(joined):
     sheet = "batch,sample,titer\nB1,S1,1\nB2,S1,2\nB1,S10,3\n"
     values, _, _ = joined(sheet, names=["B1/S1_rep1", "B1/S1_rep2", "B2/S1", "B1/S10"])
-    assert values == {"S1_rep1": 1, "S1_rep2": 1, "S1": 2, "S10": 3}
+    assert values == {"B1/S1_rep1": 1, "B1/S1_rep2": 1, "B2/S1": 2, "B1/S10": 3}
 
 
 @pytest.mark.parametrize(
@@ -115,6 +122,8 @@ def test_wells_get_their_values_from_a_list_or_a_plate_map(joined, rng, sheets):
     "sheet",
     [
         "Date;Time;Titer\n13/07/2026;12:02;1\n13/07/2026;13:29;2\n14/07/2026;01:00;3\n",
+        "Date;Sample time;Titer\n13/07/2026;12:02;1\n13/07/2026;13:29;2\n14/07/2026;01:00;3\n",
+        "Sampled;Time of day;Titer\n13/07/2026;12:02;1\n13/07/2026;13:29;2\n14/07/2026;01:00;3\n",
         workbook(
             [
                 ["Sampled", "Titer"],
@@ -135,6 +144,66 @@ def test_local_sampling_times_find_the_nearest_spectrum_within_the_tolerance(joi
     assert len(notes.left_out["no spectrum is within 10 minutes"]) == 1
 
 
+def measured_at(folder, rng, **minutes):
+    for name, minute in minutes.items():
+        (path := folder / f"{name.replace('__', '/')}.txt").parent.mkdir(exist_ok=True)
+        path.write_bytes(two_column(measure(5, rng)))
+        os.utime(path, (datetime(2026, 7, 13, 10, minute, tzinfo=UTC).timestamp(),) * 2)
+
+
+def test_a_time_finds_only_the_spectra_of_its_own_reactor(joined, rng):
+    measured_at(joined.folder, rng, R1__a=0, R2__a=3, R1__b=30)
+    sheet = "reactor,sampled,titer\nR2,2026-07-13 10:00Z,2\nR1,2026-07-13 10:03Z,1\nR2,2026-07-13 10:30Z,9\n"
+    assert joined(sheet, names=[])[0] == {"R1/a": 1, "R2/a": 2}
+    with pytest.raises(TiterwatchError, match="several batches have a spectrum at its time"):
+        joined("sampled,titer\n2026-07-13 10:00Z,2\n", names=[])
+
+
+def test_a_running_number_does_not_overrule_times(joined, rng):
+    measured_at(joined.folder, rng, **{"1": 0, "2": 20, "3": 40})
+    with pytest.raises(TiterwatchError, match="--join name or --join time"):
+        joined("id,sampled,titer\n1,2026-07-13 10:20Z,2\n2,2026-07-13 10:40Z,3\n", names=[])
+
+
+@pytest.mark.parametrize(
+    ("sheet", "values"),
+    [
+        ("Plate 1\n,1,2,3\nA,1,,\nPlate 2\n,1,2,3\nA,2,,\n", {"plate1/A1": 1, "plate2/A1": 2}),
+        ("plate,well,titer\n2,A1,5\n", {"plate2/A1": 5}),
+        (
+            workbook(*([f"Plate {n}", ["well", "titer"], ["A1", 1 + n / 10]] for n in (1, 2))),
+            {"plate1/A1": 1.1, "plate2/A1": 1.2},
+        ),
+    ],
+)
+def test_a_title_a_column_or_a_page_says_which_plate_is_meant(joined, sheet, values):
+    assert joined(sheet, names=["plate1/A1", "plate2/A1"])[0] == values
+    with pytest.raises(TiterwatchError, match="no spectrum of its name is in its batch or plate"):
+        joined("plate,well,titer\nP-9,A1,5\n", names=[])
+
+
+def test_a_cell_that_shows_a_percentage_is_read_as_shown(joined):
+    assert joined(workbook([["sample", "titer (%)"], ["S1", 0.052]], number_format="0.0%"))[:2] == ({"S1": 5.2}, "%")
+    assert joined(workbook([["sample", "titer (%)"], ["S1", 0.052]]))[:2] == ({"S1": 0.052}, "%")
+
+
+@pytest.mark.parametrize("rows", ["S1,1,retest\nS1,9,", "S1,9,\nS1,1,needs retest"])
+def test_a_row_that_may_only_ask_for_a_retest_replaces_nothing(joined, rows):
+    assert joined(f"sample,titer,remark\n{rows}\nS2,2,\n")[0] == {"S2": 2}
+
+
+def test_a_second_sheet_adds_values_but_changes_none(joined):
+    assert joined("sample,titer\nS1,1\nS2,\n", "sample,titer\nS1,\nS2,2\n")[0] == {"S1": 1, "S2": 2}
+    with pytest.raises(TiterwatchError, match="S1 has titer 1 in lab0 line 2, and 7 in lab1 line 2"):
+        joined("sample,titer\nS1,1\n", "sample,titer\nS1,7\n")
+
+
+def test_files_that_are_taken_for_repeats_are_listed(joined):
+    values, _, notes = joined("sample,titer\nS1,1\n", names=["S1a", "S1_24"])
+    assert values == {"S1a": 1, "S1_24": 1}
+    assert any("as repeats" in note and "S1_24" in note for note in notes.assumed)
+
+
 def test_of_a_wdf_and_its_export_the_wdf_is_taken(joined, rng):
     (joined.folder / "S1.wdf").write_bytes(wdf([measure(5, rng)]))
     _, _, notes = joined("sample,titer\nS1,1\n", names=["S1"])
@@ -151,6 +220,8 @@ def test_of_a_wdf_and_its_export_the_wdf_is_taken(joined, rng):
         ("sample;titer\nS1;1,500\nS2;2,250\n", {}, "1,500 is ambiguous|2,250 is ambiguous"),
         ("sampled,titer\n04/05/2026 10:00,1\n", {}, "--date-order"),
         (b"PK\x03\x04 cut short", {}, "not a workbook"),
+        ("sample;titer\nS1;985\nS2;1.122\n", {}, "1.122 is ambiguous"),
+        ("sample,titer,unit,remark\nS1,1,g/L,\nS1,5,mM,retest\n", {}, "more than one unit"),
         ("", {}, "no plate map, and no rows"),
     ],
 )

@@ -62,6 +62,20 @@ def test_validate_refuses_the_training_set_another_unit_and_a_vague_limit(model_
     assert "write a share as 0.9" in refusal("validate", model_path, table, "--accept", "coverage>=90", *out)
 
 
+def test_validate_is_not_flattered_by_a_rounded_export_or_by_missing_answers(model_path, rng, tmp_path):
+    (columns, rows), out = training_set(np.random.default_rng(0), groups=60), ("--out", tmp_path / "report.html")
+    assert "an independent set" in refusal(
+        "validate", model_path, write(tmp_path / "old.csv", columns, rows.round()), *out
+    )
+    columns, rows = training_set(rng)
+    rows[:30, 50] = np.nan
+    done = call(
+        "validate", model_path, write(tmp_path / "new.csv", columns, rows), "--accept", "rmse<=2", *out, "--json"
+    )
+    score = json.loads(done.stdout)
+    assert (score["accepted"], score["unanswered"], score["coverage"] <= 0.5) == (False, 30, True)
+
+
 def test_a_transfer_gives_a_new_version_for_the_new_probe_alone(fit, rng, tmp_path):
     def on_new_probe(columns, rows):
         shifted = np.array([np.interp(AXIS + 3, AXIS, row) for row in rows])
@@ -81,5 +95,7 @@ def test_a_transfer_gives_a_new_version_for_the_new_probe_alone(fit, rng, tmp_pa
     assert new.heads[0].interval.constant > old.manifest.heads[0].interval.constant
     assert {one["quality"] for one in records("predict", moved, tmp_path / "table.csv")} == {"bad"}
     assert "give it a new name" in refusal("transfer", moved, *paths, "--out", moved)
-    few = write(tmp_path / "few.csv", *training_set(rng, groups=2))
+    swapped = write(tmp_path / "swapped.csv", standards[0] | {"glucose": standards[0]["glucose"][::-1]}, standards[1])
+    assert "is not one standard" in refusal("transfer", tmp_path / "out.onnx", paths[0], swapped, "--out", moved)
+    few = write(tmp_path / "few.csv", {name: cells[:4] for name, cells in standards[0].items()}, standards[1][:4])
     assert "4 standards are in both sets" in refusal("transfer", tmp_path / "out.onnx", paths[0], few, "--out", moved)

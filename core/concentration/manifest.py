@@ -17,6 +17,9 @@ class Validation(msgspec.Struct, frozen=True):
     groups: int
     folds: int
 
+    def warnings(self, analyte: str) -> list[str]:
+        return [f"R² is {self.r2:.2f}: the model explains little of how {analyte} varies"] * (self.r2 < 0.5)
+
 
 class Interval(msgspec.Struct, frozen=True):
     """The 95% interval's half-width: a constant part and one in proportion to `level_of`, added in quadrature."""
@@ -47,7 +50,8 @@ class Head(msgspec.Struct, frozen=True):
 
     def summary(self) -> dict[str, object]:
         scores = msgspec.structs.asdict(self.validation) | {"pls_rmse": self.pls and self.pls.rmse, "loq": self.loq}
-        return {"target": self.analyte, "method": self.method, "unit": self.unit, "log10": self.log10} | scores
+        names = {"target": self.analyte, "method": self.method, "unit": self.unit, "log10": self.log10}
+        return names | scores | {"warnings": self.validation.warnings(self.analyte)}
 
     def half_width(self, output: float) -> float:
         return math.hypot(self.interval.constant, self.interval.proportional * level_of(output, self.log10))

@@ -1,7 +1,8 @@
 """Run a concentration model: the one path from spectra to results, for `predict` and the daemon alike."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
 
 from titerwatch.core.concentration.dilution import dilution_of
 from titerwatch.core.concentration.manifest import ConcentrationManifest, Head
@@ -11,6 +12,8 @@ from titerwatch.core.result import Doubt, Result, verdict
 from titerwatch.core.spectral import NO_NUMBER, Examined, SpectralModel
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import readable
+
+DISAGREEMENT = 1.5  # times the 95% interval of a difference: about three standard deviations
 
 
 class ConcentrationModel(SpectralModel[ConcentrationManifest]):
@@ -40,8 +43,19 @@ class ConcentrationModel(SpectralModel[ConcentrationManifest]):
             named = {f"{name}: " * (len(self.aligners) > 1): one for name, one in used.items()}
             factor, doubts = dilution_of(list(sample.values()), self.manifest.dilution)
             doubts += [Doubt(it.quality, name + it.reason) for name, one in named.items() for it in one.faults]
+            own = {head.output: float(outputs[head.output][number, 0]) for head in self.manifest.heads}
+            doubts += self._disagreements(own, factor) if len(used) > 1 else []
             facts = next(iter(sample.values())).sample, factor, doubts, used, fallback, bool(dropped)
-            yield [_judge(head, float(outputs[head.output][number, 0]), *facts) for head in heads]
+            yield [_judge(head, own[head.output], *facts) for head in heads]
+
+    def _disagreements(self, outputs: Mapping[str, float], factor: float) -> Iterator[Doubt]:
+        """Each instrument alone must tell the same story. If not, the spectra may be of different tubes."""
+        for pair in combinations((head for head in self.manifest.heads if len(head.inputs) == 1), 2):
+            gap = abs(outputs[pair[0].output] - outputs[pair[1].output])
+            reach = math.hypot(*(head.half_width(outputs[head.output]) for head in pair))
+            if pair[0].analyte == pair[1].analyte and gap > DISAGREEMENT * reach:
+                each = (f"{it.inputs[0]} gives {readable(it.bounds(outputs[it.output])[0] * factor)}" for it in pair)
+                yield Doubt("uncertain", f"the instruments disagree on {pair[0].analyte}: {' and '.join(each)}")
 
     def _usable(self, examined: Mapping[str, Examined]) -> tuple[dict[str, Examined], list[str]]:
         """Return the spectra to answer from, which are all or one, and why others are dropped."""
@@ -78,6 +92,7 @@ def _judge(
         doubts.append(Doubt("uncertain", f"below the quantitation limit of {readable(head.loq * factor)} {head.unit}"))
     if least >= 0:  # no concentration is negative; a good result keeps its own value inside its interval
         low = max(low, 0.0 if head.loq else min(value, 0.0))
+        high = head.half_width(0.0) if head.loq and value < 0 else high
     quality, reasons = verdict([*faults, *doubts])
     return Result(
         sample=sample,
@@ -85,7 +100,7 @@ def _judge(
         unit=head.unit,
         value=value * factor,
         low=low * factor,
-        high=max(low, high) * factor,
+        high=high * factor,
         quality="uncertain" if lost_one and quality == "good" else quality,
         reasons=reasons + fallback,
         sound=sound,

@@ -14,6 +14,9 @@ from titerwatch.core.errors import UnreadableError
 NUMBER = re.compile(r"[-+\u2212]?(?:\d+(?:[.,'\u2019\u00a0\u202f ]\d+)*[.,]?|[.,]\d+)(?:[eE][-+]?\d+)?")
 SATURATED = frozenset({"overflow", "ovrflw", "over", "range?", "#sat"})
 MISSING = frozenset({"", "-", "--", "na", "n/a", "n.a.", "#n/a", "null", "none"})
+_RAISED = "\u207b\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
+_LOWERED = str.maketrans(_RAISED, "-0123456789")
+_TIMES_TEN = re.compile(rf"(?<=\d)\s*[x*\u00d7\u00b7]\s*10(?:\s*(?:\^|\*\*|e)\s*([-+]?\d+)|([{_RAISED}]+))", re.I)
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)['\u2019\u00a0\u202f ](?=\d{3}(?!\d))")
 
 
@@ -43,7 +46,7 @@ PLAIN, DECIMAL_COMMA = Notation(), Notation(True)
 GROUPED = {"point": Notation(False, ","), "comma": Notation(True, ".")}  # by decimal mark
 
 
-def notation_of(examples: Iterable[str]) -> Notation:
+def notation_of(examples: Iterable[str], doubt_points: bool = False) -> Notation:
     """Settle what `1,234` and `1.234` mean from a file's other numbers, or refuse to guess."""
     sure: set[str] = set()
     doubtful: dict[str, str] = {}
@@ -55,7 +58,7 @@ def notation_of(examples: Iterable[str]) -> Notation:
                 doubtful[mark] = number
             elif number.count(mark) == 1 and other not in number:
                 sure.add(mark)
-    if "," not in sure and "," not in doubtful:
+    if "," not in sure and "," not in doubtful and not (doubt_points and doubtful and not sure):
         return PLAIN
     if sure == {"."}:
         return GROUPED["point"]
@@ -64,6 +67,11 @@ def notation_of(examples: Iterable[str]) -> Notation:
             fix = "set `decimal` (--decimal) to point or comma"
             raise UnreadableError(f"{number} is ambiguous: its {mark!r} may mark decimals or thousands; {fix}")
     return DECIMAL_COMMA
+
+
+def with_exponent(text: str) -> str:
+    """Respell `1.2 x 10^5` as `1.2e5`."""
+    return _TIMES_TEN.sub(lambda found: f"e{found[1] or found[2].translate(_LOWERED)}", text)
 
 
 def _grouped(mark: str, number: str) -> bool:

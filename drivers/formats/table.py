@@ -32,7 +32,8 @@ class Table:
                 raise NotReadyError("has a run of zero bytes, so it is not fully written")
             text = ""
         self._content, self._decimal = f"{text}\n".encode(), decimal
-        letters, delimiter = np.frombuffer(self._content, np.uint8), ord(_delimiter(text))
+        self.delimiter = _delimiter(text)
+        letters, delimiter = np.frombuffer(self._content, np.uint8), ord(self.delimiter)
         if (capacity := cells.count_cells(letters, delimiter)) > MAX_CELLS:
             raise UnreadableError(f"has more than the limit of {MAX_CELLS:,} cells")
         self._cells = cells.split(letters, delimiter, capacity)

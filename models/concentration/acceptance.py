@@ -13,10 +13,11 @@ STATISTICS: dict[str, Callable[[Agreement], float | None]] = {
     "r2": lambda one: one.scores.r2,
     "slope": lambda one: one.slope,
     "repeatability": lambda one: one.repeatability,
-    "coverage": lambda one: float(one.covered.mean()),
+    "coverage": lambda one: one.coverage,
     "good": lambda one: float(one.good.sum()) / (len(one.good) + one.unanswered),
 }
 _SHARES = ("coverage", "good", "r2")
+_ERRORS, MAX_LOG10_ERROR = ("rmse", "bias", "repeatability"), 1.0
 _LIMIT = re.compile(r"(?:(.+):)?\s*(\w+)\s*(<=|>=)\s*(\d*\.?\d+(?:e[-+]?\d+)?)\s*(%?)", re.I)
 
 
@@ -49,10 +50,13 @@ def read_limit(text: str, analytes: Collection[str]) -> Limit:
 
 def check(limits: Sequence[Limit], one: Agreement) -> list[Check]:
     """A statistic that cannot be computed does not meet its limit."""
-    checks = []
-    for limit in limits:
-        if limit.analyte in (None, one.head.analyte):
-            found = STATISTICS[limit.statistic](one)
-            passed = found is not None and (found <= limit.bound if limit.is_upper else found >= limit.bound)
-            checks.append(Check(one.head.analyte, limit.text, found, passed))
+    own, checks = [limit for limit in limits if limit.analyte in (None, one.head.analyte)], []
+    for limit in own:
+        if one.head.log10 and limit.statistic in _ERRORS and limit.bound > MAX_LOG10_ERROR:
+            raise TiterwatchError(f"--accept {limit.text}: this model's errors are in log10 units, where 0.1 is 26%")
+        found = STATISTICS[limit.statistic](one)
+        passed = found is not None and (found <= limit.bound if limit.is_upper else found >= limit.bound)
+        checks.append(Check(one.head.analyte, limit.text, found, passed))
+    if own and one.unanswered and not any(limit.statistic in ("good", "coverage") for limit in own):
+        checks.append(Check(one.head.analyte, "no sample without a value", one.unanswered, False))
     return checks

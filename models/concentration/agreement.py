@@ -72,6 +72,10 @@ class Agreement:
         return (self.results[:, 1] <= self.reference) & (self.reference <= self.results[:, 2])
 
     @property
+    def coverage(self) -> float:
+        return float(self.covered.sum()) / (len(self.covered) + self.unanswered)
+
+    @property
     def good(self) -> Mask:
         return np.array([not doubt for doubt in self.doubts])
 

@@ -1,7 +1,9 @@
 """Adapt a model to another probe or instrument: a mapping in front of the same graph, with fresh limits."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,14 +25,18 @@ from titerwatch.core.signal import signal_level
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.models.concentration.intervals import COVERAGE, estimated_loq
+from titerwatch.models.data.amounts import amount
 from titerwatch.models.data.notes import Notes
 from titerwatch.models.data.request import Data
 from titerwatch.models.data.samples import read_instrument
+from titerwatch.models.data.sketches import sketches
 from titerwatch.models.domain import limit
 from titerwatch.models.outcome import Outcome
 from titerwatch.models.standardisation import cross_mapped, fit_mapping
 
 MIN_STANDARDS, MAX_STANDARDS = 5, 200
+POOR_GAP = 2.0  # times the model's own error
+_POOR = "the instruments still differ widely on {}: check that the standards are paired rightly, or measure more"
 
 
 class Standards(NamedTuple):
@@ -48,12 +54,11 @@ def transfer(
     data, manifest = Data([old, new], settings=settings), model.manifest
     notes, expected = Notes(data.is_simulated), manifest.inputs[name]
     recipes = [expected.prelude, *(view.recipe for view in manifest.views.values() if view.input == name)]
-    despike = tuple(step for recipe in recipes for step in recipe if isinstance(step, Despike))[
-        :1
-    ]  # before it is smeared
+    # Cosmic rays must go before the mapping smears them.
+    despike = tuple(step for recipe in recipes for step in recipe if isinstance(step, Despike))[:1]
     with data.named_in_errors():
         was, now = (read_instrument(name, [path], data, notes) for path in (old, new))
-        standards = _standards(was, now, model.aligners[name], despike, by, notes)
+        standards = _standards(was, now, model.aligners[name], despike, by, list(model.units), notes)
     heads = [head for head in manifest.heads if name in head.inputs]
     others = {other: np.array(rows[:1]) for other, rows in manifest.self_test.inputs.items()}
 
@@ -94,12 +99,13 @@ def transfer(
         inputs={other: rows.tolist() for other, rows in (others | {name: probes}).items()},
         outputs={key: rows.tolist() for key, rows in answers(preprocess((*despike, mapping), probes, axis)).items()},
     )
-    seen = sorted({*manifest.provenance.fingerprints, *(one.fingerprint() for one in standards.new_spectra)})
+    seen = manifest.provenance.sketches + sketches(standards.new_spectra)
     _note_narrow_span(heads, answers(standards.old), notes)
     scores = [
         {"target": head.analyte, "unit": head.unit, "instruments": head.inputs, "standards": len(unseen)}
         | {"gap_before": unmapped, "gap_after": mapped, "rmse_before": head.validation.rmse}
         | {"rmse": widened[head.output].validation.rmse}
+        | {"warnings": [_POOR.format(head.analyte)] * (mapped > POOR_GAP * head.validation.rmse)}
         for head, unmapped, mapped in zip(heads, before.tolist(), after.tolist(), strict=True)
     ]
     return Outcome(scores, notes), replace(
@@ -108,7 +114,7 @@ def transfer(
         heads=[widened.get(head.output, head) for head in manifest.heads],
         domains=domains,
         self_test=test,
-        provenance=replace(manifest.provenance, fingerprints=seen, parent=model.sha256),
+        provenance=replace(manifest.provenance, sketches=seen, parent=model.sha256),
     )
 
 
@@ -130,7 +136,13 @@ def _note_narrow_span(heads: Sequence[Head], outputs: Mapping[str, Floats], note
 
 
 def _standards(
-    old: list[Spectrum], new: list[Spectrum], aligner: Aligner, despike: Recipe, by: str | None, notes: Notes
+    old: list[Spectrum],
+    new: list[Spectrum],
+    aligner: Aligner,
+    despike: Recipe,
+    by: str | None,
+    analytes: list[str],
+    notes: Notes,
 ) -> Standards:
     def key(one: Spectrum) -> str:
         return sample_key(cell(one.metadata, by)) if by else identify(one.sample, one.metadata).name
@@ -152,6 +164,13 @@ def _standards(
     for side in sides:
         for name in sorted(side.keys() - set(shared)):
             notes.leave_out(side[name][0][0].sample, "only one instrument measured it")
+    for name, analyte in product(shared, analytes):
+        (was, _), (now, _) = sides[0][name][0], sides[1][name][0]
+        texts = cell(was.metadata, analyte), cell(now.metadata, analyte)
+        if abs(amount(texts[0])[0] - amount(texts[1])[0]) > 0.01 * abs(amount(texts[0])[0]):
+            raise TiterwatchError(f"{was.sample} is not one standard: its {analyte} is {texts[0]}, and then {texts[1]}")
+    if not by and any(re.search(r":\d+$", sides[0][name][0][0].sample) for name in shared):
+        raise TiterwatchError("the standards have no names, and their order is no proof; name them in a column, --by")
     if not MIN_STANDARDS <= len(shared) <= MAX_STANDARDS:
         raise TiterwatchError(
             f"{len(shared)} standards are in both sets, and a transfer takes {MIN_STANDARDS} to {MAX_STANDARDS}; "

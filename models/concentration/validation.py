@@ -23,6 +23,7 @@ from titerwatch.models.data.notes import Notes
 from titerwatch.models.data.references import NO_UNIT, Target, dilution_factors, read_targets
 from titerwatch.models.data.request import Data
 from titerwatch.models.data.samples import Sample, read_samples
+from titerwatch.models.data.sketches import is_among
 from titerwatch.models.outcome import Outcome
 
 MIN_SAMPLES = 3
@@ -48,7 +49,8 @@ def validate(model: ConcentrationModel, name: str, data: Data, accept: Sequence[
         agreements = [_agreement(heads[one.name], one, samples, answers, groups, notes) for one in targets]
     checks = [check(limits, one) for one in agreements]
     scores = [
-        {"target": one.head.analyte, "method": one.head.method, "unit": one.head.unit, "rows": one.scores.rows}
+        {"target": one.head.analyte, "method": one.head.method, "unit": one.head.unit, "log10": one.head.log10}
+        | {"rows": one.scores.rows, "unanswered": one.unanswered, "warnings": one.scores.warnings(one.head.analyte)}
         | {statistic: measure(one) for statistic, measure in STATISTICS.items()}
         | {"bias": one.scores.bias, "accepted": all(it.passed for it in own) if own else None}
         | {"not_met": [it.limit for it in own if not it.passed]}
@@ -65,10 +67,10 @@ def validate(model: ConcentrationModel, name: str, data: Data, accept: Sequence[
 
 
 def _independent(samples: Sequence[Sample], model: ConcentrationModel, notes: Notes) -> list[Sample]:
-    seen, kept = set(model.manifest.provenance.fingerprints), []
+    seen, kept = np.array(model.manifest.provenance.sketches), []
     for sample in samples:
-        if any(one.fingerprint() in seen for one in sample.spectra.values()):
-            notes.leave_out(sample.name, "the model was made with this spectrum")
+        if any(is_among(one, seen) for one in sample.spectra.values()):
+            notes.leave_out(sample.full_name, "the model was made with this spectrum")
         else:
             kept.append(sample)
     if not kept:
@@ -94,9 +96,9 @@ def _agreement(
     for row, (sample, answer, reference) in enumerate(zip(samples, answers, target.values.tolist(), strict=True)):
         result = next(one for one in answer if one.analyte == head.analyte)
         if head.log10 and reference <= 0:
-            notes.leave_out(sample.name, f"its {head.analyte} has no logarithm")
+            notes.leave_out(sample.full_name, f"its {head.analyte} has no logarithm")
         elif math.isfinite(reference) and result.value is None:
-            notes.leave_out(sample.name, f"the model gives no value ({result.reasons[0]})")
+            notes.leave_out(sample.full_name, f"the model gives no value ({result.reasons[0]})")
             unanswered += 1
         elif math.isfinite(reference):
             rows.append(row)

@@ -42,9 +42,6 @@ class Dataset:
         arrays = [*axes, *self.views.raw.values(), self.groups.astype(np.int64), self.references]
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
-    def fingerprints(self) -> list[str]:
-        return sorted({spectrum.fingerprint() for one in self.samples for spectrum in one.spectra.values()})
-
 
 def build_dataset(
     samples: Sequence[Sample],
@@ -185,7 +182,7 @@ def _usable(
     keep = np.ones(len(rows), dtype=bool)
     for fault, faulty in faults.items():
         for row in np.flatnonzero(faulty & keep).tolist():
-            notes.leave_out(spectra[row].sample, fault)
+            notes.leave_out(spectra[row].full_name, fault)
         keep &= ~faulty
     channels = sound & ~saturated[keep].any(axis=0)
     if not keep.any() or not channels.any():

@@ -8,7 +8,8 @@ from scipy import sparse
 from titerwatch.core.arrays import Floats, Integers
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.names import cell, headings_for, sample_key, without_repeat
-from titerwatch.models.data.labels import MAPPED_NAME, SHEET_ROW
+from titerwatch.models.data.labels import SHEET_ROW
+from titerwatch.models.data.matching import MAPPED_NAME
 from titerwatch.models.data.notes import Notes
 from titerwatch.models.data.samples import Sample, column
 from titerwatch.models.folds import FOLDS
@@ -35,7 +36,7 @@ def read_groups(
     sure: dict[str, Sequence[Hashable]] = {
         "the same name": [(next(iter(one.spectra.values())).folder, one.name) for one in samples],
         "the same lab result": [one.cells.get(SHEET_ROW, one) for one in samples],
-        "the same spectrum": [next(iter(one.spectra.values())).fingerprint() for one in samples],
+        **{f"the same {name}": [one.spectra[name].fingerprint() for one in samples] for name in samples[0].spectra},
     }
     if name is not None:
         _, cells = column(samples, name, "--group")

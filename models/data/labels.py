@@ -1,28 +1,28 @@
 """Join a lab sheet or a plate map to spectra: by sample name, by well or by sampling time."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.names import cell, headings_for, name_and_unit, sample_key, split_well, without_repeat
-from titerwatch.core.pairing import Identity, identify
+from titerwatch.core.names import cell, headings_for, name_and_unit
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.drivers.formats.times import date_order_in, read_time
 from titerwatch.drivers.formats.wide_table import SAMPLE_COLUMNS
 from titerwatch.drivers.sheets import Row, read_sheet
-from titerwatch.models.data.notes import Notes
+from titerwatch.models.data.amounts import amount, unit_of
+from titerwatch.models.data.matching import MAPPED_NAME, Matches, by_name, by_time, by_well, name_in, time_in
+from titerwatch.models.data.notes import Notes, listed
 from titerwatch.models.data.request import Data, Join
-from titerwatch.models.data.retests import RETEST, Retests
+from titerwatch.models.data.retests import Retests
 
-MAPPED_NAME, SHEET_ROW = "sample on the plate map", "row of the lab sheet"  # columns that a join adds
-_NAME_COLUMNS = (*SAMPLE_COLUMNS, "sample no", "file", "file name", "spectrum")
-_TIME_COLUMNS = ("sampled", "sampled at", "sampling time", "sample time", "time sampled", "timestamp", "date time")
-Matches = tuple[dict[Spectrum, list[int]], dict[int, str]]  # each spectrum's rows; why a row can match none
+SHEET_ROW = "row of the lab sheet"  # a column that a join adds
 Instruments = Mapping[str, Sequence[Spectrum]]
+_JOINS: dict[Join, Callable[[Sequence[Spectrum], Sequence[Row], Data], Matches]] = {
+    "name": by_name,
+    "well": by_well,
+    "time": by_time,
+}
 
 
 def with_labels(spectra: Instruments, sheet: Path, data: Data, columns: Sequence[str], notes: Notes) -> Instruments:
@@ -31,6 +31,8 @@ def with_labels(spectra: Instruments, sheet: Path, data: Data, columns: Sequence
     if not any(cell(row.cells, *data.target) for row in rows) and len(data.labels) == 1:
         has = ", ".join(rows[0].cells)
         raise TiterwatchError(f"--target {data.target[0]}: no such column in {sheet.name}, which has {has}")
+    for target in data.target:
+        unit_of(target, (row.cells for row in rows), len(data.target))
     join, (matched, faults) = _best_join(spectra, rows, data, sheet)
     notes.say(f"{sheet.name} is joined to the spectra by {join}")
     used = {number for numbers in matched.values() for number in numbers}
@@ -39,115 +41,69 @@ def with_labels(spectra: Instruments, sheet: Path, data: Data, columns: Sequence
     )
     for number, row in enumerate(rows):
         if number not in used:
-            notes.leave_out(f"{row.place} ({name})" if (name := _name(row)) else row.place, faults.get(number, lack))
+            notes.leave_out(f"{row.place} ({name})" if (name := name_in(row)) else row.place, faults.get(number, lack))
+    _note_shared_rows(spectra, matched, notes)
     retests = Retests(rows, data.target, notes)
 
     def labelled(one: Spectrum) -> Spectrum:
         if one not in matched:
             return one
         first = rows[matched[one][0]]
-        mapped = {MAPPED_NAME: _name(first)} if join == "well" and _name(first) else {}
-        added = retests.settle(tuple(matched[one])) | mapped | {SHEET_ROW: first.place}
-        replaced = {heading for name in added for heading in headings_for(name_and_unit(name)[0], one.metadata)}
-        return replace(
-            one, metadata={name: text for name, text in one.metadata.items() if name not in replaced} | added
-        )
+        mapped = {MAPPED_NAME: name_in(first)} if join == "well" and name_in(first) else {}
+        return _with_cells(one, retests.settle(tuple(matched[one])) | mapped | {SHEET_ROW: first.place}, data.target)
 
     return {name: [labelled(one) for one in given] for name, given in spectra.items()}
 
 
+def _with_cells(one: Spectrum, cells: dict[str, str], targets: Sequence[str]) -> Spectrum:
+    """A sheet overrules the spectrum's own table, but not another sheet. An empty cell erases nothing."""
+    for target in targets if SHEET_ROW in one.metadata else ():
+        old, new = cell(one.metadata, target), cell(cells, target)
+        if old and new and old.casefold() != new.casefold() and amount(old)[0] != amount(new)[0]:
+            places = f"{old} in {one.metadata[SHEET_ROW]}, and {new} in {cells[SHEET_ROW]}"
+            raise TiterwatchError(f"{one.full_name} has {target} {places}; keep one, or put a retest in the same sheet")
+        unit_of(target, (one.metadata, cells), len(targets))
+    own = {name: headings_for(name_and_unit(name)[0], one.metadata) for name in cells}
+    added = {name: text for name, text in cells.items() if text or not (own[name] and SHEET_ROW in one.metadata)}
+    replaced = {heading for name in added for heading in own[name]}
+    return replace(one, metadata={name: text for name, text in one.metadata.items() if name not in replaced} | added)
+
+
+def _note_shared_rows(spectra: Instruments, matched: Mapping[Spectrum, list[int]], notes: Notes) -> None:
+    for given in spectra.values():
+        sharing: dict[int, list[str]] = {}
+        for one in filter(matched.__contains__, given):
+            sharing.setdefault(matched[one][0], []).append(one.full_name)
+        if repeats := [" = ".join(names) for names in sharing.values() if len(names) > 1]:
+            notes.say(f"these spectra share a row of the sheet, as repeats: {listed(repeats, 20)}")
+
+
 def _best_join(spectra: Instruments, rows: Sequence[Row], data: Data, sheet: Path) -> tuple[Join, Matches]:
     """Names and wells are exact, so they come before times."""
-    every = [one for given in spectra.values() for one in given]
-    joins: dict[Join, Callable[[], Matches]] = {
-        "well": lambda: _by_identity(every, [_well_of(row) for row in rows], _wells),
-        "name": lambda: _by_identity(every, [_name_of(row) for row in rows], _names),
-        "time": lambda: _by_time(spectra, rows, data),
-    }
+
+    def matches(join: Join) -> Matches:
+        each = [_JOINS[join](given, rows, data) for given in spectra.values()]
+        return Matches(dict(ChainMap(*(one.rows for one in each))), dict(ChainMap(*(one.faults for one in each))))
+
     attempts: list[list[Join]] = [[data.join]] if data.join else [["name", "well"], ["time"]]
+    faults: dict[int, str] = {}
     for attempt in attempts:
-        join, matches = max(((one, joins[one]()) for one in attempt), key=lambda tried: len(tried[1][0]))
-        if matches[0]:
-            return join, matches
-    first = ", ".join(f"{heading} = {text}" for heading, text in list(rows[0].cells.items())[:4])
-    when = f", measured {every[0].acquired:%Y-%m-%d %H:%M} UTC" if every[0].acquired else ""
+        tried = {join: matches(join) for join in attempt}
+        join = max(tried, key=lambda one: len(tried[one].rows))
+        if found := tried[join].rows:
+            is_counter = (
+                not data.join and join == "name" and all(name_in(row).isdigit() and time_in(row) for row in rows)
+            )
+            if is_counter and any(found.get(one, own) != own for one, own in matches("time").rows.items()):
+                raise TiterwatchError(
+                    f"{sheet.name}'s numbers and its times point to different spectra; give --join name or --join time"
+                )
+            return join, tried[join]
+        faults = dict(ChainMap(faults, *(one.faults for one in tried.values())))
+    one, first = next(iter(spectra.values()))[0], ", ".join(map(" = ".join, list(rows[0].cells.items())[:4]))
+    when = f", measured {one.acquired:%Y-%m-%d %H:%M} UTC" if one.acquired else ""
+    hint = ". For times, see --time-zone and --tolerance-minutes" if time_in(rows[0]) else ""
     raise TiterwatchError(
-        f"no row of {sheet.name} matches a spectrum by {data.join or 'name, well or time'}. Its first row has {first}; "
-        f"the first spectrum is {every[0].sample}{when}. For times, see --time-zone and --tolerance-minutes"
+        f"no row of {sheet.name} matches a spectrum by {data.join or 'name, well or time'}. Its first row has {first}"
+        + (f", and {faults[0]}" if 0 in faults else f"; the first spectrum is {one.full_name}{when}{hint}")
     )
-
-
-def _name(row: Row) -> str:
-    return cell(row.cells, *_NAME_COLUMNS)
-
-
-def _name_of(row: Row) -> Identity | None:
-    batch = cell(row.cells, "batch", "batch id", "lot")
-    name = RETEST.sub("", re.split(r"[/\\]", _name(row))[-1] if cell(row.cells, "file", "file name") else _name(row))
-    return Identity(sample_key(name), frozenset([sample_key(batch)] if batch else [])) if name else None
-
-
-def _well_of(row: Row) -> Identity | None:
-    well = cell(row.cells, "well", "well id", "position") or cell(row.cells, "row") + cell(row.cells, "column", "col")
-    return identify("", {"well": well, "plate": cell(row.cells, "plate", "plate id")}) if split_well(well) else None
-
-
-def _names(one: Spectrum) -> Iterator[Identity]:
-    """What a sheet may call the spectrum, the most exact first."""
-    batch = cell(one.metadata, "batch", "batch id", "lot") or one.folder
-    name = one.metadata.get(MAPPED_NAME) or one.sample
-    for spelling in filter(None, (name, without_repeat(name), one.metadata.get("content"))):
-        yield Identity(sample_key(spelling), frozenset([sample_key(batch)] if batch else []))
-
-
-def _wells(one: Spectrum) -> Iterator[Identity]:
-    yield identify(one.sample, one.metadata, one.folder)
-
-
-def _by_identity(
-    spectra: Sequence[Spectrum], keys: Sequence[Identity | None], spellings: Callable[[Spectrum], Iterator[Identity]]
-) -> Matches:
-    """A batch or plate counts once the sheet names several for one name, or any that a spectrum also has."""
-    by_name: dict[str, list[tuple[int, Identity]]] = {}
-    for number, key in enumerate(keys):
-        if key:
-            by_name.setdefault(key.name, []).append((number, key))
-    own = {one: next((key for key in spellings(one) if key.name in by_name), None) for one in spectra}
-    in_sheet = {scope for key in keys if key for scope in key.scopes}
-    is_scoped = any(key and key.scopes & in_sheet for key in own.values())
-    matched, faults = {}, {number: "it names no sample" for number, key in enumerate(keys) if not key}
-    for one, key in own.items():
-        if key:
-            found = [(number, other) for number, other in by_name[key.name] if not is_scoped or key.agrees(other)]
-            if len({other.scopes for _, other in found}) > 1:
-                faults |= {
-                    number: "its name recurs in other batches, and the spectra state none" for number, _ in found
-                }
-            elif found:
-                matched[one] = [number for number, _ in found]
-    return matched, faults
-
-
-def _by_time(spectra: Instruments, rows: Sequence[Row], data: Data) -> Matches:
-    """Each row takes each instrument's nearest spectrum."""
-    texts = [cell(row.cells, *_TIME_COLUMNS) or f"{cell(row.cells, 'date')} {cell(row.cells, 'time')}" for row in rows]
-    settings = data.settings.model_copy(update={"date_order": data.settings.date_order or date_order_in(texts)})
-    moments = [read_time(text, settings) for text in texts]
-    if unsettled := next((one.note for one in moments if one.note and "date_order" in one.note), None):
-        raise TiterwatchError(unsettled)
-    matched: dict[Spectrum, list[int]] = {}
-    faults = {number: one.note or "it has no time" for number, one in enumerate(moments) if not one.time}
-    for given in spectra.values():
-        timed = [(one.acquired.timestamp(), one) for one in given if one.acquired]
-        seconds = np.array([time for time, _ in timed])
-        for number, moment in enumerate(moments if timed else []):
-            if moment.time:
-                gaps = np.abs(seconds - moment.time.timestamp())
-                nearest = int(gaps.argmin())
-                if gaps[nearest] > 60 * data.tolerance_minutes:
-                    continue
-                if np.count_nonzero(seconds == seconds[nearest]) > 1:
-                    faults[number] = "several spectra share the nearest time"
-                else:
-                    matched.setdefault(timed[nearest][1], []).append(number)
-    return matched, faults

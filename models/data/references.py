@@ -6,22 +6,19 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import NamedTuple
 
-import fastnumbers
 import numpy as np
 
 from titerwatch.core.arrays import Floats
 from titerwatch.core.concentration.dilution import read_factor
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.names import cell, name_and_unit
-from titerwatch.core.units import unit_key
+from titerwatch.core.names import name_and_unit
 from titerwatch.drivers.formats.numbers import MISSING
+from titerwatch.models.data.amounts import CENSORED, amount, unit_of
 from titerwatch.models.data.notes import Notes
 from titerwatch.models.data.request import Data
 from titerwatch.models.data.samples import Sample, column
 
 NO_UNIT = "a.u."
-_WITH_UNIT = re.compile(r"([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(%|[mµμun]?M|[^\W\d]+\s*/\s*\w+)", re.I)
-_CENSORED = re.compile(r"[<>\u2264\u2265].*|b?(?:l?loq|lod|lq|dl)|n\.?d\.?|tntc|below .*", re.I)
 
 
 class Target(NamedTuple):
@@ -36,7 +33,7 @@ def read_targets(samples: Sequence[Sample], data: Data, notes: Notes) -> list[Ta
         counts = f"{len(data.unit)} units for {len(data.target)} targets"
         raise TiterwatchError(f"{counts}: give --unit once, or once for each")
     units = cycle([" ".join(unit.split()) for unit in data.unit or [""]])
-    targets = [_read(samples, name, next(units), len(data.target) == 1, notes) for name in data.target]
+    targets = [_read(samples, name, next(units), len(data.target), notes) for name in data.target]
     if len({target.name.casefold() for target in targets}) < len(targets):
         raise TiterwatchError("the same --target is given twice")
     return targets
@@ -58,32 +55,22 @@ def dilution_factors(samples: Sequence[Sample], dilution: str | None) -> tuple[F
 
 def is_numeric(cells: Sequence[str]) -> bool:
     """Whether a column holds amounts, not classes."""
-    filled = [text for text in cells if text.lower() not in MISSING and not _CENSORED.fullmatch(text)]
-    return 2 * sum(math.isfinite(_amount(text)[0]) for text in filled) >= len(filled)
+    filled = [text for text in cells if text.lower() not in MISSING and not CENSORED.fullmatch(text)]
+    return 2 * sum(math.isfinite(amount(text)[0]) for text in filled) >= len(filled)
 
 
-def _read(samples: Sequence[Sample], name: str, given: str, is_alone: bool, notes: Notes) -> Target:
-    headings, cells = column(samples, name, "--target")
-    amounts = [_amount(text) for text in cells]
-    stated = [given, *(name_and_unit(heading)[1] for heading in headings), *(unit for _, unit in amounts)]
-    beside = [f"{name} unit", *["unit", "units"] * is_alone]
-    stated += [cell(one.cells, *beside) for one in samples] if cell(samples[0].cells, *beside) else []
-    units = {unit_key(unit): unit for unit in stated[::-1] if unit}
-    if len(units) > 1:
-        found = ", ".join(sorted(units.values()))
-        raise TiterwatchError(f"{name} has more than one unit ({found}); convert the values to one")
-    values = np.array([value for value, _ in amounts])
+def _read(samples: Sequence[Sample], name: str, given: str, targets: int, notes: Notes) -> Target:
+    _, cells = column(samples, name, "--target")
+    unit = unit_of(name, (one.cells for one in samples), targets, given)
+    values = np.array([amount(text)[0] for text in cells])
     if np.isnan(values).all():
         raise TiterwatchError(f"the column {name} holds no numbers, and a concentration needs a numeric target")
     for one, text, value in zip(samples, cells, values, strict=True):
         if math.isnan(value):
-            fault = "a limit, not a value" if _CENSORED.fullmatch(text) else "not a number"
-            notes.leave_out(one.name, f"it has no {name}" if text.lower() in MISSING else f"{name} {text!r} is {fault}")
-    if not units:
+            fault = "a limit, not a value" if CENSORED.fullmatch(text) else "not a number"
+            notes.leave_out(
+                one.full_name, f"it has no {name}" if text.lower() in MISSING else f"{name} {text!r} is {fault}"
+            )
+    if not unit:
         notes.say(f"{name} has no unit, so results say {NO_UNIT}; give --unit to name it")
-    return Target(name_and_unit(" ".join(name.split()))[0], next(iter(units.values()), NO_UNIT), values)
-
-
-def _amount(text: str) -> tuple[float, str | None]:
-    number, unit = found.groups() if (found := _WITH_UNIT.fullmatch(text)) else (text, None)
-    return fastnumbers.try_float(number, on_fail=math.nan, inf=math.nan), unit
+    return Target(name_and_unit(" ".join(name.split()))[0], unit or NO_UNIT, values)

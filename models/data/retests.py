@@ -1,19 +1,19 @@
-"""Several lab results for one spectrum. A marked retest replaces the rest, and repeats that agree are averaged."""
+"""Several lab results for one spectrum. A closing retest replaces the rest, and repeats that agree are averaged."""
 
-import math
 import re
 from collections.abc import Sequence
 from functools import cache
 
-import fastnumbers
 import numpy as np
 
 from titerwatch.core.names import cell, column_key, headings_for
 from titerwatch.drivers.formats.numbers import MISSING
 from titerwatch.drivers.sheets import Row
+from titerwatch.models.data.amounts import amount
 from titerwatch.models.data.notes import Notes
 
 RETEST = re.compile(r"[\s_(-]*(?<![a-z])re-?(?:test|run|assay)(?:ed)?\s*\d*\)?", re.I)
+_ASKED_FOR = re.compile(r"need|requ|pending|planned|\bto\b|\bnot?\b|\?", re.I)
 AGREEMENT = 0.25  # of the results' mean, or of the column's standard deviation if that is more
 _NO = MISSING | {"no", "n", "false", "0"}
 
@@ -36,20 +36,21 @@ class Retests:
         return cells
 
     def _one_result(self, rows: list[Row], target: str) -> str:
-        if marked := [row for row in rows if _is_retest(row)]:
-            for row in rows:
-                if row is not marked[-1]:
-                    self._notes.leave_out(row.place, f"a retest replaces its {target}")
-            rows = marked[-1:]
+        if _is_retest(rows[-1]):  # on an earlier row, the mark may as well ask for one
+            for row in rows[:-1]:
+                self._notes.leave_out(row.place, f"a retest replaces its {target}")
+            rows = rows[-1:]
         texts = [cell(row.cells, target) for row in rows]
         if len(set(texts)) == 1:
             return texts[0]
-        values = np.array([fastnumbers.try_float(text, on_fail=math.nan) for text in texts])
+        values = np.array([amount(text)[0] for text in texts])
         results = f"{' and '.join(row.place for row in rows)} ({', '.join(texts)})"
         if np.ptp(values) <= AGREEMENT * max(abs(values.mean()), self._spread[target]):
             self._notes.say(f"{target} is the mean of {results}")
-            return repr(float(values.mean()))
-        self._notes.leave_out(results, f"one sample's results for {target} disagree, and none is marked as a retest")
+            return f"{float(values.mean())!r} {amount(texts[0])[1] or ''}".strip()
+        self._notes.leave_out(
+            results, f"one sample's results for {target} disagree, and the last is not marked as a retest"
+        )
         return ""
 
 
@@ -57,9 +58,10 @@ def _is_retest(row: Row) -> bool:
     return any(
         text.lower() not in _NO if column_key(heading) in ("retest", "rerun") else RETEST.search(text)
         for heading, text in row.cells.items()
+        if not _ASKED_FOR.search(text)
     )
 
 
 def _spread(texts: Sequence[str]) -> float:
-    values = np.array([fastnumbers.try_float(text, on_fail=math.nan) for text in texts])
+    values = np.array([amount(text)[0] for text in texts])
     return float(values[np.isfinite(values)].std()) if np.isfinite(values).any() else 0.0

@@ -1,6 +1,7 @@
 """Read a user's files into samples: each with a spectrum from every instrument, and the cells that describe it."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -9,8 +10,8 @@ from pathlib import Path
 import fastnumbers
 
 from titerwatch.core.errors import TiterwatchError, UnreadableError
-from titerwatch.core.names import cell, headings_for
-from titerwatch.core.pairing import pair_spectra
+from titerwatch.core.names import cell, headings_for, without_repeat
+from titerwatch.core.pairing import Bundle, Identity, identify, pair_spectra
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import conflict, unit_in
 from titerwatch.drivers.instruments import files_below, read_spectra
@@ -25,6 +26,10 @@ class Sample:
     spectra: Mapping[str, Spectrum]
     cells: Mapping[str, str]
 
+    @property
+    def full_name(self) -> str:
+        return next(one.full_name for one in self.spectra.values() if one.sample == self.name)
+
 
 def read_samples(data: Data, notes: Notes) -> list[Sample]:
     spectra: Instruments = {name: read_instrument(name, paths, data, notes) for name, paths in data.paths.items()}
@@ -35,7 +40,7 @@ def read_samples(data: Data, notes: Notes) -> list[Sample]:
     samples = []
     for one in _paired(spectra, data, notes):
         if data.labels and SHEET_ROW not in one.cells:
-            notes.leave_out(one.name, "no row of the lab sheet is for it")
+            notes.leave_out(one.full_name, "no row of the lab sheet is for it")
         else:
             samples.append(one)
     if not samples:
@@ -129,11 +134,11 @@ def _paired(spectra: Instruments, data: Data, notes: Notes) -> Iterator[Sample]:
     if len(spectra) == 1:
         yield from (Sample(one.sample, {name: one}, one.metadata) for name in spectra for one in spectra[name])
         return
-    for bundle in pair_spectra(spectra, spectra):
+    for bundle in _with_repeats(pair_spectra(spectra, spectra), list(spectra)):
         found = {name: bundle.members[name][0] for name in spectra if name in bundle.members}
         first, *others = found.values()
         if not others:
-            notes.leave_out(first.sample, bundle.remarks[0].replace("no ", "there is no ", 1))
+            notes.leave_out(first.full_name, bundle.remarks[0].replace("no ", "there is no ", 1))
             continue
         cells = {heading: text for heading, text in first.metadata.items() if text}
         for other in others:
@@ -141,6 +146,26 @@ def _paired(spectra: Instruments, data: Data, notes: Notes) -> Iterator[Sample]:
                 _check_same(first, other, target)
             cells |= {name: text for name, text in other.metadata.items() if text and not headings_for(name, cells)}
         yield Sample(first.sample, found, cells)
+
+
+def _with_repeats(bundles: list[Bundle[Spectrum]], inputs: list[str]) -> list[Bundle[Spectrum]]:
+    """Where only one instrument measured a sample several times, each repeat gets the others' spectrum."""
+    singles = {name: [one.items[0] for one in bundles if list(one.members) == [name]] for name in inputs}
+    paired: dict[Spectrum, Bundle[Spectrum]] = {}
+    for name in inputs:
+        others = {other: {_place(one, one.sample): one for one in singles[other]} for other in inputs if other != name}
+        counts = Counter((other, _place(one, one.sample)) for other in others for one in singles[other])
+        for one in singles[name]:
+            for place in (_place(one, one.sample), _place(one, without_repeat(one.sample))):
+                if all(counts[other, place] == 1 for other in others):
+                    paired[one] = Bundle({key: [others[key][place] if key in others else one] for key in inputs})
+                    break
+    partners = {one for bundle in paired.values() for one in bundle.items} - paired.keys()
+    return [paired.get(one.items[0], one) for one in bundles if one.items[0] not in partners]
+
+
+def _place(one: Spectrum, name: str) -> Identity:
+    return identify(name, one.metadata, one.folder)
 
 
 def _check_same(first: Spectrum, other: Spectrum, target: str) -> None:

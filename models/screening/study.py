@@ -100,7 +100,7 @@ def _labels(samples: Sequence[Sample], target: str, notes: Notes) -> tuple[list[
     numbers = {key: number for number, key in enumerate(sorted(spellings))}
     for one, text in zip(samples, cells, strict=True):
         if text.casefold() not in numbers:
-            notes.leave_out(one.name, f"it has no {target}")
+            notes.leave_out(one.full_name, f"it has no {target}")
     return [spellings[key] for key in numbers], np.array([numbers.get(text.casefold(), np.nan) for text in cells])
 
 
@@ -120,7 +120,7 @@ def _in_specimens(study: Study, units: Integers, repeats: str | None) -> Study:
         limit = float(np.exp(np.median(noise)) * max(np.exp(NOISE_SIGMAS * spread), LEAST_NOISE_FACTOR))
         keep = noise <= np.log(limit)
     for row in np.flatnonzero(~keep).tolist():
-        data.notes.leave_out(data.samples[row].name, "it is far noisier than the others")
+        data.notes.leave_out(data.samples[row].full_name, "it is far noisier than the others")
     firsts, rows = [], []
     for own in (np.flatnonzero(keep & (units == unit)) for unit in np.unique(units[keep])):
         points = repeats_in([data.samples[row].spectra[name] for row in own.tolist()], repeats)

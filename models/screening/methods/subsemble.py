@@ -2,14 +2,12 @@
 and a perceptron on their out-of-fold probabilities.
 """
 
-import os
-
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from titerwatch.core.arrays import Mask
 from titerwatch.models.folds import held_out
-from titerwatch.models.parts import Linear, Mapped, Part, Scaled, Stacked, softmax
+from titerwatch.models.parts import Mapped, Part, Scaled, Stacked, softmax
 from titerwatch.models.screening.methods.learners import LEARNERS, fitted, perceptron
 from titerwatch.models.screening.methods.serum import prepare
 from titerwatch.models.screening.problem import Problem
@@ -26,12 +24,6 @@ def fit(problem: Problem) -> Part:
         # A part that lacks a class could not learn it, and borrows the others' rows.
         own = [rows & part if len(np.unique(examples.y[rows & part])) == problem.classes else rows for part in parts]
         subsets = [prepared.of(one)._replace(trees=TREES) for one in own]
-        if os.environ.get("COLS"):
-            whole = prepared.of(rows)._replace(trees=TREES)
-            eye = np.eye(whole.x.shape[1])
-            subsets = [
-                whole._replace(features=Linear(whole.features, eye[:, k::2], 0.0), x=whole.x[:, k::2]) for k in range(2)
-            ]
         return Stacked([Mapped(base.fit(one, base.settings[0]), softmax) for one in subsets for base in BASES])
 
     unseen = np.empty((len(examples.y), len(parts) * len(BASES) * problem.classes))
