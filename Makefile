@@ -12,7 +12,7 @@ demo: $(VENV)/.plain
 	$(BIN)/titerwatch demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest -m "not install" $(ARGS)
+	$(BIN)/pytest -m "not install" --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -13,7 +13,6 @@ from titerwatch.models.concentration.validation import validate
 from titerwatch.models.data.request import Data
 from titerwatch.models.outcome import Outcome
 from titerwatch.models.progress import Advance, unwatched
-from titerwatch.models.screening import comparison as classifiers
 from titerwatch.models.tasks import load_study
 
 
@@ -25,6 +24,8 @@ def compare_methods(
         if isinstance(study := load_study(data, choices := choices or Choices()), Study):
             outcome, report = compare(study, methods, choices, advance)
         else:
+            from titerwatch.models.screening import comparison as classifiers  # scikit-learn is slow to import
+
             outcome, report = classifiers.compare(study, methods, choices, advance)
     write_whole(out, report)
     return outcome

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from support.command import output
 from support.influx import Influx, fetch_influxd
@@ -17,6 +18,9 @@ from titerwatch.export.train import train
 from titerwatch.models.choices import Choices
 from titerwatch.models.data.request import Data
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores, and spinning threads would fight
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    threadpool_limits(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 

@@ -115,3 +115,18 @@ def test_unseen_reactors_give_a_good_trend_that_crosses_a_limit(shared, line):
     assert np.mean([result.quality == "good" for result in results]) > 0.85
     assert np.corrcoef([result.value for result in results], table.glucose[unseen])[0, 1] > 0.85
     assert ("specification", "raised") in line.alarms()
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "confound"),
+    [
+        ("serum", ["--method", "logistic"], "the nearly empty region from 17"),
+        ("saliva", ["--task", "specimen", "--method", "mean"], "the column calibration_run"),
+    ],
+)
+def test_the_real_screening_sets_confounds_are_found(shared, tmp_path, name, options, confound):
+    [score] = records(
+        "train", shared / "data" / f"{name}.csv", "--target", "label", *options, "--out", tmp_path / "m.onnx"
+    )
+    assert 0.8 < score["auc"] < 1
+    assert [confound in warning for warning in score["warnings"]] == [True]

@@ -10,6 +10,8 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
+from filelock import FileLock
+
 from support.waiting import wait_for
 
 CACHE = Path(__file__).parents[2] / ".build" / "influxdb"
@@ -35,14 +37,14 @@ def fetch_influxd():
     if named := os.environ.get("TITERWATCH_INFLUXD"):
         return Path(named)
     binary = CACHE / "influxd"
-    if not binary.exists():
-        with tempfile.TemporaryDirectory() as name:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(CACHE / "influxd.lock"), tempfile.TemporaryDirectory() as name:
+        if not binary.exists():
             Path(name, "lists", "partial").mkdir(parents=True)
             apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={name}/lists", "-o", f"Dir::Cache={name}"]
             for command in (["update"], ["download", "influxdb"]):
                 subprocess.run([*apt, *command], cwd=name, check=True, capture_output=True)
             subprocess.run(["dpkg", "-x", next(Path(name).glob("*.deb")), name + "/root"], check=True)
-            CACHE.mkdir(parents=True, exist_ok=True)
             shutil.move(Path(name, "root/usr/bin/influxd"), binary)
     return binary
 
