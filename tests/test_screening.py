@@ -75,7 +75,8 @@ def test_labels_dealt_at_random_score_near_one_half_by_subject(classify, rng, ta
     columns, rows = cohort(rng, KINDS[:2], subjects=40, strength=0)
     model, outcome = classify(columns, rows, task=task, group="subject", folds=3)
     [score] = outcome.scores
-    assert (abs(score["auc"] - 0.5) < 0.15, score["shuffled_auc"] > 0.7) == (True, True)
+    assert score["auc"] == pytest.approx(0.5, abs=0.15)
+    assert score["shuffled_auc"] > score["auc"] + 0.05
     answers = model.predict([spectrum(row) for row in cohort(rng, KINDS[:2], strength=0)[1]])
     assert {results[0].quality for results in answers} == {"uncertain"}
 

@@ -166,7 +166,7 @@ def test_the_same_seed_gives_the_same_file(fit, rng):
     ("change", "options", "cause"),
     [
         ({"glucose": [3] * 60}, {}, "is 3 in every row"),
-        ({"glucose": ["high"] * 60}, {}, "holds no numbers"),
+        ({"glucose": ["high"] * 60}, {"task": "concentration"}, "holds no numbers"),
         ({"glucose": [*range(6), *[""] * 54]}, {}, "6 usable spectra"),
         ({"mix": ["a", "b"] * 30}, {"group": "mix"}, "2 groups"),
         ({}, {"group": "batch"}, "--group batch: no such column; the table has sample_id, mix"),
