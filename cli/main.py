@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from titerwatch.cli import analyses, offline, service, studies, train
+from titerwatch.cli import analyses, instruments, offline, service, studies, train
 from titerwatch.core.errors import TiterwatchError
 
 app = typer.Typer(
@@ -17,9 +17,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(service.demo, offline.simulate, offline.inspect, train.train, offline.predict),
+    *(service.demo, offline.simulate, offline.inspect, offline.formats, train.train, offline.predict),
     *(studies.compare, studies.validate, studies.transfer),
     *(analyses.deconvolve, analyses.compare_mass, analyses.volume),
+    *(instruments.keys, instruments.record),
     *(service.init, service.check, service.run, service.status, service.results, service.alarms),
 ):
     app.command()(command)

@@ -17,6 +17,7 @@ from titerwatch.cli.output import (
     print_json,
     print_table,
     print_totals,
+    printable,
     result_cells,
     tell,
 )
@@ -30,22 +31,43 @@ def inspect(
     time_zone: shared.TimeZone = None,
     date_order: shared.DateOrder = None,
     decimal: shared.Decimal = None,
+    names: shared.Names = None,
+    plate_map: shared.PlateMap = None,
+    dark: shared.Dark = None,
+    reference: shared.Reference = None,
+    plot: Annotated[Path | None, Option(help="Save a picture: the spectra, and a heat map for a plate.")] = None,
+    at: Annotated[float | None, Option(help="The heat map's wavelength. Default: where the wells differ most.")] = None,
     json: AsJson = False,
 ) -> None:
     """Show what instrument files hold."""
-    settings = shared.read_settings(locals())
+    settings, plotted = shared.read_settings(locals()), []
+    if plot:
+        shared.require_training_extra(["jinja2", "matplotlib"])
     from titerwatch.drivers.formats import read
     from titerwatch.drivers.formats.summary import record, summary
 
     with _reading(files, partial(read, settings=settings)) as each_file:
         for measurements in each_file:
-            for note in dict.fromkeys(one.note for one in measurements if one.note):
-                tell(f"note: {note}")
+            for note in list(dict.fromkeys(one.note for one in measurements if one.note))[:5]:
+                tell(f"note: {printable(note)}")
             if json:
                 print_json(map(record, measurements))
             else:
                 rows = [summary(one) for one in measurements]
                 print_table(list(rows[0]), (list(row.values()) for row in rows))
+            plotted += [measurements] * bool(plot)
+        if plot and plotted:
+            from titerwatch.models.reports.measurements import save_plot
+
+            save_plot(plotted, plot, at)
+            tell(f"Wrote {plot}")
+
+
+def formats() -> None:
+    """List the file formats that are read, with those of plug-ins."""
+    from titerwatch.drivers.formats import known_formats
+
+    print(*(one.NAME for one in known_formats()), sep="\n")
 
 
 def predict(
@@ -56,6 +78,10 @@ def predict(
     totals: Totals = False,
     specimen: shared.Specimen = None,
     metadata: shared.Metadata = None,
+    names: shared.Names = None,
+    plate_map: shared.PlateMap = None,
+    dark: shared.Dark = None,
+    reference: shared.Reference = None,
     attenuation: shared.Attenuation = None,
     dark_level: shared.DarkLevel = None,
     frame_order: shared.FrameOrder = None,

@@ -1,6 +1,8 @@
 """Options that say how to read files, which several commands share."""
 
+from collections.abc import Iterable
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
@@ -15,6 +17,10 @@ DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read a d
 Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, where 1,234 is ambiguous.")]
 Specimen = Annotated[str | None, Option(help="A regular expression that finds the specimen in a name.")]
 Metadata = Annotated[list[str] | None, Option(help="COLUMN=VALUE, for spectra whose files lack that column.")]
+Names = Annotated[str | None, Option(help="The parts of a file's name, such as '{batch}_{sample}_*'.")]
+PlateMap = Annotated[Path | None, Option(help="A sheet that gives each well's sample, role, batch or dilution.")]
+Dark = Annotated[Path | None, Option(help="A spectrum with no light, to subtract.")]
+Reference = Annotated[Path | None, Option(help="A spectrum of the blank, which turns counts into absorbance.")]
 PixelNm = Annotated[float | None, Option(help="Images: a pixel's side on the slide.")]
 WavelengthNm = Annotated[float | None, Option(help="Images: the light's mean wavelength.")]
 Attenuation = Annotated[float | None, Option(help="Frames: the phase ring's amplitude attenuation, such as 3.4.")]
@@ -42,6 +48,6 @@ def read_settings(options: dict[str, Any]) -> "ReadSettings":
         raise TiterwatchError(f"--{key.replace('_', '-')} {options[key]}: {fix}") from error
 
 
-def require_training_extra() -> None:
-    if not all(map(find_spec, _TRAINING_LIBRARIES)):
+def require_training_extra(libraries: Iterable[str] = _TRAINING_LIBRARIES) -> None:
+    if not all(map(find_spec, libraries)):
         raise TiterwatchError('this needs the extra `train`: in the project\'s folder, run pip install ".[train]"')

@@ -126,7 +126,7 @@ def _status_lines(report: dict[str, Any]) -> Iterator[str]:
         yield "Not running"
     yield f"Results: {report['results']}"
     for name, source in report["sources"].items():
-        state = f"silent for {source['silent_seconds']:.0f} s, {source['waiting']} file(s) waiting"
+        state = f"silent for {source['silent_seconds']:.0f} s, {source['waiting']} waiting, {source['lost']} lost"
         yield f"Source {name}: {source['problem'] or state}"
     for chart in report["charts"]:
         yield f"Monitor {chart['monitor']}, {chart['analyte']}: {chart['drift']}"

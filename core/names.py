@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
+NAMED_BY = "named by"  # a column that says that a well has a sample's own name
 _NAME_AND_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
 _WELL = re.compile(r"(?:(.*)[\W_])?([A-P])0?([1-9]|1\d|2[0-4])", re.I | re.S)
 _EXTENSION = re.compile(r"\.(txt|csv|tsv|wdf|spc|dat|jdx|dx)$", re.I)
@@ -23,9 +25,17 @@ def name_and_unit(heading: str) -> tuple[str, str | None]:
 
 def headings_for(name: str, headings: Iterable[str]) -> list[str]:
     """The headings that a user can mean by `name`, which may leave out a unit."""
-    headings, key = list(headings), column_key(name)
-    loose = [one for one in headings if key in (column_key(one), column_key(name_and_unit(one)[0]))]
-    return [name] if name in headings else loose
+    return list(_headings_for(name, tuple(headings)))
+
+
+@lru_cache(maxsize=1024)
+def _headings_for(name: str, headings: tuple[str, ...]) -> list[str]:
+    key = column_key(name)
+    return (
+        [name]
+        if name in headings
+        else [one for one in headings if key in (column_key(one), column_key(name_and_unit(one)[0]))]
+    )
 
 
 def cell(row: Mapping[str, str], *names: str) -> str:

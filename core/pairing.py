@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from titerwatch.core.names import cell, sample_key, split_well
+from titerwatch.core.names import NAMED_BY, cell, sample_key, split_well
 from titerwatch.core.spectrum import Spectrum
 
 Item = TypeVar("Item")
@@ -18,6 +18,10 @@ class Identity(NamedTuple):
     name: str  # a well, or else a sample's name
     batches: frozenset[str]  # every name that its batch goes by; empty if none is stated
     plates: frozenset[str] = frozenset()
+
+    @property
+    def is_well(self) -> bool:
+        return self.name[:1].isupper()  # a sample's key is in lower case
 
     @property
     def scopes(self) -> frozenset[str]:
@@ -42,7 +46,7 @@ def identify(sample: str, metadata: Mapping[str, str], folder: str = "") -> Iden
     """`folder` is the file's, below the one that was given or is watched."""
     batches = keys_of(cell(metadata, *BATCH_COLUMNS) or folder)
     in_name = split_well(sample.partition("#")[0] if "well" in metadata else sample)
-    if well := split_well(cell(metadata, "well")) or in_name:
+    if NAMED_BY not in metadata and (well := split_well(cell(metadata, "well")) or in_name):
         plates = keys_of(in_name[0] if in_name else "", cell(metadata, *PLATE_COLUMNS))
         return Identity(well[1], batches - plates, plates)
     return Identity(sample_key(sample), batches)

@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from titerwatch.core.roles import Role
+
 Quality = Literal["good", "uncertain", "bad"]
 PROBABILITY = "probability"  # the unit of a class's result
 PER_ANALYTE = frozenset({"analyte", "unit", "value", "low", "high", "calibrated", "instruments"})
@@ -39,6 +41,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     q: float | None = None
     calibrated: tuple[float, float] | None = None  # the range of the model's references
     instruments: list[str] = []  # the model's inputs that the value rests on
+    role: Role = "sample"
     label: str | None = None  # the class that was called; its results each have one class's probability
 
     @property

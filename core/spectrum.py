@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from titerwatch.core.arrays import Floats
+from titerwatch.core.roles import Role, role_of
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,8 +27,13 @@ class Spectrum:
     ceiling: float = math.inf  # the file says that values from here up are saturated
     metadata: Mapping[str, str] = field(default_factory=dict)
     note: str | None = None  # what the reader had to leave open, such as an ambiguous date
+    time_text: str = ""  # as the file has it, which stays the same however it is understood
     folder: str = ""  # its file's, below the one that the user gave
     dilution: float | None = None  # the factor that the user says its sample was diluted by
+
+    @property
+    def role(self) -> Role:
+        return role_of(self.sample, self.metadata)
 
     @property
     def full_name(self) -> str:

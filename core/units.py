@@ -2,16 +2,19 @@
 
 import re
 
-AXIS_UNITS = frozenset({"cm-1", "nm", "um", "eV", "pixel"})
+AXIS_UNITS = frozenset({"cm-1", "nm", "um", "eV", "pixel", "channel"})
 _SPELLINGS = {
     "cm-1": r"cm\s*\^?\{?[-\u2212\u207b]\s*[1¹]|1\s*/\s*cm|raman\s*shift|wavenumber|^#?wave$",
     "nm": r"\bnm\b|_nm\b|nanomet",
     "um": r"[µμ]m\b|\bum\b|micron",
     "eV": r"\bev\b",
     "pixel": r"pixel",
-    "transmittance": r"transmi|%\s*t\b",
+    "transmittance": r"transmi|%\s*tr?\b|\bt\s*[(\[]?%",
+    "milli-absorbance": r"\bm(?:od|au)\b",
     "absorbance": r"\babs\b|absorb|\bod\b",
     "fluorescence": r"fluoresc",
+    "luminescence": r"luminesc",
+    "reflectance": r"reflect|%\s*r\b",
     "counts": r"\bcounts?\b(?!\s*/)",
 }
 
@@ -20,6 +23,14 @@ def unit_in(label: str) -> str | None:
     """Return the unit that a column heading such as `Raman shift (1/cm)` states, if any."""
     label = re.sub(r"\d[\d.]*\s*nm\b", "", label).strip()  # `at 785 nm` names a laser, not a unit
     return next((unit for unit, spelling in _SPELLINGS.items() if re.search(spelling, label, re.I)), None)
+
+
+def value_unit_in(label: str) -> str | None:
+    """Like `unit_in`, for a title that may name the axis's unit as well."""
+    units = (
+        unit for unit, spelling in _SPELLINGS.items() if unit not in AXIS_UNITS and re.search(spelling, label, re.I)
+    )
+    return next(units, None)
 
 
 def unit_key(unit: str) -> str:

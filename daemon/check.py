@@ -14,7 +14,9 @@ from titerwatch.daemon.config import Config, ConfigError, Monitor, entries, pars
 from titerwatch.daemon.config_messages import suggestion
 from titerwatch.daemon.messages import ModelFacts
 from titerwatch.daemon.outputs import Outputs
-from titerwatch.drivers.sources import SourceSettings
+from titerwatch.drivers.settings import ReadSettings
+from titerwatch.drivers.sources.folder import FolderSettings
+from titerwatch.drivers.sources.registry import AnySource
 
 
 def write_example(path: Path) -> None:
@@ -31,8 +33,11 @@ def check_config(path: Path) -> Config:
     config, mistakes = parse_config(document, path)
     for name, source in entries(document, "sources").items():
         with suppress(ValidationError):
-            settings: SourceSettings = TypeAdapter(SourceSettings).validate_python(source, context={"folder": folder})
-            mistakes += [f"sources.{name}.{key}: {fix}" for key, fix in settings.mistakes().items()]
+            settings = TypeAdapter(AnySource).validate_python(source, context={"folder": folder})
+            mistakes += [
+                f"sources.{name}.{key}: {fix}"
+                for key, fix in (_side_file_mistakes(settings) | settings.mistakes()).items()
+            ]
     for name, monitor in entries(document, "monitors").items():
         mistakes += _model_mistakes(name, monitor, folder)
     with suppress(ValidationError):
@@ -40,6 +45,20 @@ def check_config(path: Path) -> Config:
     if config is None or (mistakes := mistakes + state_mistakes(config)):
         raise ConfigError(path, mistakes)
     return config
+
+
+def _side_file_mistakes(settings: ReadSettings) -> dict[str, str]:
+    from titerwatch.drivers.absorbance import mean_spectrum
+    from titerwatch.drivers.plate_maps import read_map
+
+    mistakes = {}
+    for key, read in {"plate_map": read_map, "dark": mean_spectrum, "reference": mean_spectrum}.items():
+        try:
+            if path := getattr(settings, key):
+                read(path, ReadSettings(decimal=settings.decimal))
+        except TiterwatchError as error:
+            mistakes[key] = str(error)
+    return mistakes
 
 
 def _model_mistakes(name: str, monitor: dict[Any, Any], folder: Path) -> Iterator[str]:
@@ -94,5 +113,5 @@ def state_mistakes(config: Config) -> list[str]:
     return [
         f"state: it lies inside the folder of sources.{name}, where nothing may be written; move it out"
         for name, source in config.sources.items()
-        if config.state.resolve().is_relative_to(source.path.resolve())
+        if isinstance(source, FolderSettings) and config.state.resolve().is_relative_to(source.path.resolve())
     ]

@@ -13,7 +13,7 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.config_messages import explain, suggestion
 from titerwatch.daemon.outputs import Outputs
 from titerwatch.drivers.settings import ConfigPath, Settings
-from titerwatch.drivers.sources import SourceSettings
+from titerwatch.drivers.sources.registry import AnySource
 
 MAX_CONFIG_BYTES = 2**20
 Name = Annotated[str, StringConstraints(pattern=r"^\w([\w .-]{0,62}\w)?$")]
@@ -70,7 +70,7 @@ class Web(Settings):
 
 class Config(Settings):
     state: ConfigPath
-    sources: dict[Name, SourceSettings] = Field(min_length=1)
+    sources: dict[Name, AnySource] = Field(min_length=1)
     monitors: dict[Name, Monitor] = Field(min_length=1)
     outputs: Outputs = Outputs()
     web: Web | None = None

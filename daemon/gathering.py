@@ -44,7 +44,8 @@ class Pairs:
             )
             for one in held
         ]
-        bundles, unpaired = pair(candidates, self._inputs, seconds)
+        bundles, unpaired = pair([one for one in candidates if not one.item.time_doubt], self._inputs, seconds)
+        bundles += [alone(one, one.item.time_doubt) for one in candidates if one.item.time_doubt]
         overdue = (one for one in unpaired if now is not None and now - one.item.stored > seconds * 1e6)
         return bundles + [alone(one, f"{lacking(one, self._inputs)} came within {seconds:g} s") for one in overdue]
 

@@ -10,6 +10,7 @@ from titerwatch.daemon.gathering import Gatherer, Pairs, Rule, Specimens
 from titerwatch.daemon.journal.records import Held, now
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.messages import Join, ModelFacts
+from titerwatch.drivers.sources.folder import FolderSettings
 
 FIRST_SCANS_SECONDS = 2.0
 
@@ -23,7 +24,8 @@ class Joins:
             if models[name].gathers
         }
         # After a stop, a partner may already lie in its folder: it gets the time to be found.
-        settling = max(source.quiet_seconds + 2 * source.scan_seconds for source in config.sources.values())
+        folders = [one for one in config.sources.values() if isinstance(one, FolderSettings)]
+        settling = max((one.quiet_seconds + 2 * one.scan_seconds for one in folders), default=0)
         self._patient_until = time.monotonic() + settling + FIRST_SCANS_SECONDS
 
     def _rule(self, name: str) -> Rule:

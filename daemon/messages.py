@@ -67,6 +67,7 @@ class Measured(msgspec.Struct):
     position: str
     acquired: datetime | None
     note: str | None
+    time_text: str
     metadata: dict[str, str]
     content: bytes  # a hash: of a spectrum's values, which are in Outcome.arrays, or of an image's pixels
     spectrum: RawSpectrum | None = None

@@ -24,7 +24,7 @@ from titerwatch.daemon.pool import START_SECONDS, Pool
 from titerwatch.daemon.queues import ATTEMPTS, Queues
 from titerwatch.daemon.recorder import Recorder
 from titerwatch.daemon.status import FILE_NAME, Heartbeat, SourceHealth
-from titerwatch.drivers.sources.source import Arrival
+from titerwatch.drivers.sources.source import Arrival, Receipt
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 0.5
@@ -45,13 +45,18 @@ class _Intake:
     def report(self, problem: str | None) -> None:
         self.mailbox.post(partial(self.health.source_problems.__setitem__, self.name, problem))
 
+    def lose(self, count: int, cause: str) -> None:
+        self.mailbox.post(partial(self.health.lose, self.name, count, cause))
+
 
 class Pipeline:
     def __init__(self, config: Config, journal: Journal, pool: Pool, recorder: Recorder, page: str | None) -> None:
         self._config, self._journal, self._pool, self._recorder, self._page = config, journal, pool, recorder, page
         self._mailbox, self._queues = Mailbox(), Queues(config.sources)
         self._sources = {name: settings.open() for name, settings in config.sources.items()}
-        self._assemblers = {name: Assembler(settings.set_seconds) for name, settings in config.sources.items()}
+        self._assemblers = {
+            name: Assembler(getattr(settings, "set_seconds", 0)) for name, settings in config.sources.items()
+        }
         self._progress: list[Progress] = []
         self._forwarders = [
             Forwarder(
@@ -145,8 +150,12 @@ class Pipeline:
     def _store(self, job: Job, outcomes: list[Outcome]) -> None:
         self._recorder.record(job, outcomes)
         for arrival, outcome in zip(job.arrivals, outcomes, strict=True):
+            final = outcome.status not in ("later", "not ready") and arrival.evidence != "growing"
+            receipt = Receipt(
+                final, outcome.cause, [own for one in outcome.measurements for own in one.results.values()]
+            )
             for file in arrival.files:
-                self._sources[job.source].done(file, final := outcome.status not in ("later", "not ready"))
+                self._sources[job.source].done(file, receipt)
                 if final:
                     self._assemblers[job.source].discard(file)
 
@@ -184,6 +193,7 @@ class Pipeline:
                 self._health.source_problems.get(name),
                 self._queues.length(name) + len(self._assemblers[name]),
                 self._health.silent_seconds([name]),
+                self._health.lost[name],
             )
             for name in self._sources
         }

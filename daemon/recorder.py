@@ -13,10 +13,11 @@ from titerwatch.daemon.joins import Joins
 from titerwatch.daemon.journal.records import AlarmKey, Held, microseconds, now, rfc3339
 from titerwatch.daemon.journal.writer import Journal, Timing
 from titerwatch.daemon.messages import Job, Join, Measured, ModelFacts, Outcome
+from titerwatch.drivers.settings import CLOCK_SKEW_SECONDS
 from titerwatch.drivers.sources.source import Arrival
 
 log = logging.getLogger(__name__)
-CLOCK_SKEW = 120 * 10**6  # how far ahead an instrument's clock may run
+CLOCK_SKEW = CLOCK_SKEW_SECONDS * 10**6
 UNREAD_TO_RAISE = 5
 
 
@@ -28,6 +29,7 @@ class Recorder:
         self.joins = Joins(config, journal, facts)
         self.alarms = AlarmBook(journal)
         self.last_reading: dict[str, float] = {}  # by source, on the monotonic clock
+        self._latest: dict[str, tuple[str, int, int]] = {}  # by source: a file, when it was written and acquired
         self._unread = Counter[str]()  # files in a row, by source
         with journal.transaction():
             self.watches = {
@@ -61,10 +63,17 @@ class Recorder:
             self._save_charts(moved)
 
     def _add_results(
-        self, measurement: int, monitor: str, results: list[Result], clock: str, time: int, moved: set[tuple[str, str]]
+        self,
+        measurement: int,
+        monitor: str,
+        results: list[Result],
+        clock: str,
+        time: int,
+        moved: set[tuple[str, str]],
+        is_old: bool = False,
     ) -> None:
         for result in results:
-            late = self.watches[monitor, result.analyte].observe(result, clock, time)
+            late = self.watches[monitor, result.analyte].observe(result, clock, time, is_old)
             self._journal.add_result(measurement, monitor, self._models[monitor], result, late)
             moved.add((monitor, result.analyte))
 
@@ -80,23 +89,35 @@ class Recorder:
             if self._unread[source] >= UNREAD_TO_RAISE:
                 message = f"{self._unread[source]} files in a row gave no result; {arrival.name} {outcome.cause}"
                 self.alarms.raise_(AlarmKey("unreadable", source), stored, message)
-        timed = [(_timing(one, arrival, stored), one) for one in outcome.measurements]
+        timed = [(self._in_order(source, arrival, _timing(one, arrival, stored)), one) for one in outcome.measurements]
+        if timed and not arrival.is_old:
+            self._latest[source] = arrival.name, arrival.modified_ns, max(timing.acquired for timing, _ in timed)
         for timing, one in sorted(timed, key=lambda pair: pair[0].acquired):
             measurement = self._journal.add_measurement(source, arrival.name, one, outcome.arrays, timing)
             if measurement is None:
                 continue
-            self.last_reading[source] = time.monotonic()
+            if not arrival.is_old:
+                self.last_reading[source] = time.monotonic()
             self._unread[source] = 0
             self.alarms.clear(AlarmKey("unreadable", source), stored, "files are readable again")
             charted = min(timing.acquired, stored)  # a clock that once ran ahead must not make what follows late
             for monitor, field in one.fields.items():
                 self._journal.add_field(measurement, monitor, self._models[monitor], field)
             for monitor, results in one.results.items():
-                self._add_results(measurement, monitor, results, source, charted, moved)
+                self._add_results(measurement, monitor, results, source, charted, moved, arrival.is_old)
             if one.spectrum:
+                doubt = timing.note if timing.source == "file" else None
                 self.joins.hold(
-                    Held(measurement, source, arrival.name, one.sample, one.metadata, timing.acquired, stored)
+                    Held(measurement, source, arrival.name, one.sample, one.metadata, timing.acquired, stored, doubt)
                 )
+
+    def _in_order(self, source: str, arrival: Arrival, timing: Timing) -> Timing:
+        """Flag a newer file that claims to be from before the last one."""
+        name, modified_ns, acquired = self._latest.get(source, ("", 0, 0))
+        is_newer = name != arrival.name and arrival.modified_ns > modified_ns
+        if is_newer and timing.source == "file" and timing.acquired < acquired - CLOCK_SKEW:
+            return timing._replace(note=timing.note or f"its time runs backward: {name} was from {rfc3339(acquired)}")
+        return timing
 
 
 def _timing(one: Measured, arrival: Arrival, stored: int) -> Timing:

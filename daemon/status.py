@@ -24,6 +24,7 @@ class SourceHealth(msgspec.Struct):
     problem: str | None
     waiting: int
     silent_seconds: float
+    lost: int  # measurements, since the daemon started
 
 
 class Heartbeat(msgspec.Struct):

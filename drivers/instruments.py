@@ -1,11 +1,13 @@
 """Arguments that can be for one instrument of several, as in `raman=spectra/` or `--trim raman=300:3200`."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.arrays import Floats
+from titerwatch.core.errors import TiterwatchError, UnreadableError
+from titerwatch.core.exports import are_one, rank_of, stem_of
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers.formats import read_all
 from titerwatch.drivers.settings import ReadSettings
@@ -50,14 +52,42 @@ def values_by_instrument(words: Sequence[str], names: Collection[str], option: s
     return {name: value for value in shared for name in names} | own
 
 
-def files_below(paths: Iterable[Path]) -> Iterator[tuple[Path, Path | None]]:
-    """Yield each file, and the given folder that it was found in."""
+def spectra_below(
+    paths: Iterable[Path],
+    settings: ReadSettings,
+    on_skip: Callable[[Path, UnreadableError | None], object],
+    aside: Collection[Path] = (),
+) -> Iterator[tuple[Path, list[Spectrum]]]:
+    """Yield each file's spectra. `on_skip` gets each that cannot be read, or is only an export of one beside it.
+
+    In a folder, the files and subfolders that are `aside` are passed over.
+    """
+    resolved = {path.resolve() for path in aside}
     for path in paths:
-        yield from ((file, path) for file in files_in(path)) if path.is_dir() else [(path, None)]
+        alike: dict[str, list[Path]] = {}
+        for file in files_in(path) if path.is_dir() else [path]:
+            parts = file.relative_to(path).parts
+            if not any(
+                path.resolve().joinpath(*parts[: depth + 1]) in resolved for depth in range(len(parts) * bool(aside))
+            ):
+                alike.setdefault(stem_of(str(file)), []).append(file)
+        for files in alike.values():
+            yield from _without_exports(sorted(files, key=lambda file: rank_of(file.name)), path, settings, on_skip)
 
 
-def read_spectra(file: Path, root: Path | None, settings: ReadSettings) -> list[Spectrum]:
-    spectra = read_all(Spectrum, file, settings)
-    if root is None or file.parent == root:
-        return spectra
-    return [replace(one, folder=file.parent.relative_to(root).as_posix()) for one in spectra]
+def _without_exports(
+    files: list[Path], root: Path, settings: ReadSettings, on_skip: Callable[[Path, UnreadableError | None], object]
+) -> Iterator[tuple[Path, list[Spectrum]]]:
+    firsts: list[tuple[Floats, Floats]] = []
+    for file in files:
+        try:
+            spectra = read_all(Spectrum, file, settings)
+        except UnreadableError as error:
+            on_skip(file, error)
+            continue
+        if any(are_one(one, (spectra[0].axis, spectra[0].values)) for one in firsts):
+            on_skip(file, None)
+            continue
+        firsts.append((spectra[0].axis, spectra[0].values))
+        folder = "/".join(file.relative_to(root).parts[:-1])
+        yield file, [replace(one, folder=folder) for one in spectra] if folder else spectra

@@ -5,12 +5,11 @@ from itertools import chain
 from pathlib import Path
 
 from titerwatch.core.concentration.model import ConcentrationModel
-from titerwatch.core.errors import UnreadableError
 from titerwatch.core.pairing import pair_spectra
 from titerwatch.core.result import Result
 from titerwatch.core.screening.model import ClassModel
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.drivers.instruments import files_below, for_inputs, paths_by_instrument, read_spectra
+from titerwatch.drivers.instruments import for_inputs, paths_by_instrument, spectra_below
 from titerwatch.drivers.settings import ReadSettings
 
 
@@ -20,11 +19,8 @@ def spectra_results(
     """Yield each sample's results. `failures` gains a message for each file that cannot be read."""
 
     def each_file(paths: Sequence[Path]) -> Iterator[list[Spectrum]]:
-        for file, root in files_below(paths):
-            try:
-                yield read_spectra(file, root, settings)
-            except UnreadableError as error:
-                failures.append(str(error))
+        found = spectra_below(paths, settings, lambda _, error: failures.extend([str(error)] if error else []))
+        return (spectra for _, spectra in found)
 
     paths = for_inputs(paths_by_instrument(words), model.aligners)
     if isinstance(model, ClassModel) and model.manifest.bagging:

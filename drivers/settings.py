@@ -1,6 +1,8 @@
 """Building blocks for the parts of the config that each source and output declares for itself."""
 
 import re
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -15,6 +17,8 @@ from pydantic import (
     PositiveFloat,
     ValidationInfo,
 )
+
+CLOCK_SKEW_SECONDS = 120  # how far ahead an instrument's clock may run
 
 
 class Settings(BaseModel):
@@ -45,6 +49,23 @@ def _mapping(value: object) -> object:
     return dict(str(word).split("=", 1) for word in value) if isinstance(value, list) else value
 
 
+@cache
+def name_pattern(text: str) -> re.Pattern[str]:
+    """Compile `{batch}_{sample}_*`, which fits the end of a path; or a regular expression with named groups."""
+    if "(?P<" not in text:
+        parts = re.split(r"(\{\w+\}|\*)", text)
+        wild = (f"(?P<{part[1:-1].lower()}>[^/]+?)" if part != "*" else "[^/]*?" for part in parts[1::2])
+        text = "(?:^|/)" + "".join(re.escape(part) + next(wild, "") for part in parts[::2]) + "$"
+    return re.compile(text, re.I)
+
+
+def _finds_parts(text: str) -> str:
+    with suppress(re.error):
+        if name_pattern(text).groupindex:
+            return text
+    raise ValueError("write the name's parts in braces, each once, as in '{batch}_{sample}_*'")
+
+
 class OpticsSettings(Settings):
     """Where an instrument differs from the optics that its model was trained with."""
 
@@ -64,4 +85,8 @@ class ReadSettings(Settings):
     dilution: Annotated[float, Field(ge=1)] | None = None  # of the samples; None is as in training
     specimen: re.Pattern[str] | None = None  # finds the specimen in a sample's name
     metadata: Annotated[dict[str, str], BeforeValidator(_mapping)] = {}  # columns for spectra that lack them
+    names: Annotated[str, AfterValidator(_finds_parts)] | None = None  # finds sample, batch and so on in a file's name
+    plate_map: ConfigPath | None = None
+    dark: ConfigPath | None = None
+    reference: ConfigPath | None = None
     optics: OpticsSettings = OpticsSettings()

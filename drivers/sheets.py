@@ -7,9 +7,12 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from titerwatch.core import names
 from titerwatch.core.errors import UnreadableError
-from titerwatch.core.names import column_key, headings_for, name_and_unit
-from titerwatch.drivers.formats import load, workbook
+from titerwatch.core.names import column_key, headings_for, name_and_unit, split_well
+from titerwatch.core.pairing import PLATE_COLUMNS, keys_of
+from titerwatch.drivers.formats import workbook
+from titerwatch.drivers.formats.document import load
 from titerwatch.drivers.formats.numbers import GROUPED, NUMBER, notation_of, with_exponent
 from titerwatch.drivers.formats.table import HEAD_ROWS, Table
 from titerwatch.drivers.formats.wide_table import SUMMARY_ROWS
@@ -48,6 +51,18 @@ def read_sheet(path: Path, wanted: Sequence[str], settings: ReadSettings) -> lis
         return rows
     except UnreadableError as error:
         raise UnreadableError(f"{path}: {error}") from error
+
+
+def well_of(row: Row) -> str | None:
+    well = names.cell(row.cells, "well", "well id", "position") or names.cell(row.cells, "row") + names.cell(
+        row.cells, "column", "col"
+    )
+    return found[1] if (found := split_well(well)) else None
+
+
+def plates_of(row: Row) -> frozenset[str]:
+    plate = names.cell(row.cells, *PLATE_COLUMNS)
+    return keys_of(plate, f"plate {plate}" * plate.isdigit())
 
 
 def _text(table: Table, name: str) -> Grid:

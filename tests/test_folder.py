@@ -2,11 +2,22 @@
 
 import os
 import shutil
+import threading
 import time
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import Mock
+
+import psutil
 
 from support.command import output
 from support.spectra import measure, two_column, wdf, wide_table
 from support.waiting import wait_for
+from titerwatch.daemon.processing import process
+from titerwatch.drivers.contract import RecordingIntake
+from titerwatch.drivers.settings import ReadSettings
+from titerwatch.drivers.sources import folder
+from titerwatch.drivers.sources.source import Receipt
 
 
 def samples(line, count):
@@ -144,3 +155,78 @@ def test_a_run_of_unreadable_files_is_an_alarm(line, rng):
     line.drop("fine.txt", two_column(measure(5, rng)))
     line.results(1)
     assert line.alarms() == [("unreadable", "raised"), ("unreadable", "cleared")]
+
+
+def test_a_log_that_never_rests_is_read_as_it_grows(line, rng):
+    line.start()
+    content = wide_table({"sample_id": [f"r{n}" for n in range(60)]}, [measure(5, rng) for _ in range(60)])
+    with (line.incoming / "log.csv").open("wb", buffering=0) as log:
+        for start in range(0, len(content), 2000):
+            log.write(content[start : start + 2000])
+            time.sleep(0.05)
+        assert line.results()
+    assert samples(line, 60) == [f"r{n}" for n in range(60)]
+
+
+def test_a_new_file_overtakes_a_long_backlog_which_is_stored_but_not_charted(line, rng):
+    (line.folder / "one").write_bytes(two_column(measure(5, rng)))
+    for number in range(3000):
+        shutil.copy(line.folder / "one", old := line.incoming / f"{number}.txt")
+        os.utime(old, (1e9 + number,) * 2)
+    line.start().drop("new.txt", two_column(measure(5, rng)))
+    results = line.results(3001)
+    charted = [one.sample for one in results if not one.late]
+    assert charted == [*map(str, range(2000, 3000)), "new"]
+    assert ([one.sample for one in results].index("new") < 1500, len({one.sample for one in results})) == (True, 3001)
+    assert line.alarms() == []
+
+
+def test_a_file_that_failed_in_a_worker_is_not_marked_as_done(line, rng):
+    worker = psutil.Process(line.start().status()["workers"][0])
+    worker.suspend()
+    line.drop("a.txt", two_column(measure(5, rng)))
+    wait_for(lambda: line.status()["sources"]["probe"]["waiting"], "the job")
+    line.kill()
+    worker.kill()
+    assert samples(line.start(), 1) == ["a"]
+
+
+def test_a_locked_file_is_offered_until_it_opens(tmp_path, model, rng, monkeypatch):
+    """The lock is a stand-in: Linux has none that keeps a reader out, as Windows' does."""
+    (tmp_path / "a.txt").write_bytes(two_column(measure(5, rng)))
+    with watched(tmp_path) as (source, intake):
+        with monkeypatch.context() as locked:
+            locked.setattr(Path, "read_bytes", Mock(side_effect=PermissionError(13, "Permission denied")))
+            outcome = process(arrival := intake.arrivals.get(timeout=30), ReadSettings(), {"line": model})
+        assert (outcome.status, outcome.cause) == ("not ready", "cannot be opened: Permission denied")
+        source.done(arrival, Receipt(False))
+        assert process(intake.arrivals.get(timeout=30), ReadSettings(), {"line": model}).status == "read"
+
+
+def test_on_a_large_share_with_no_notices_a_glance_finds_new_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(folder, "ChangeFeed", Mock())
+    monkeypatch.setattr(folder, "SCAN_SHARE", 1e-9)  # as if a whole scan took very long
+    (tmp_path / "old").mkdir()
+    with watched(tmp_path) as (source, intake):
+        wait_for(lambda: intake.problems, "the first scan")
+        for name, content in ("a.txt", "1"), ("old/b.txt", "1"), ("new/deep/c.txt", "1"), ("a.txt", "22"):
+            (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+            (tmp_path / name).write_text(content)
+            while (arrival := intake.arrivals.get(timeout=30)).evidence != "quiet":
+                continue
+            assert arrival.name == name
+            source.done(arrival, Receipt(True))
+
+
+@contextmanager
+def watched(path):
+    source, intake = (
+        folder.FolderSettings(driver="folder", path=path, quiet_seconds=0.1, scan_seconds=0.05).open(),
+        RecordingIntake(),
+    )
+    (thread := threading.Thread(target=source.run, args=(intake, {}))).start()
+    try:
+        yield source, intake
+    finally:
+        source.stop()
+        thread.join()

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import product
 
 import numpy as np
@@ -181,3 +181,18 @@ def test_the_double_network_learns_from_both_and_falls_back_on_one(study, tmp_pa
     alone = records("predict", out, files[1])
     assert {tuple(one["instruments"]) for one in alone} == {("absorbance",)}
     assert np.corrcoef([one["value"] for one in alone], np.arange(60))[0, 1] > 0.9
+
+
+def test_a_time_that_runs_backward_is_flagged_and_pairs_with_nothing(fused, rng):
+    line = fused(pair_seconds=7200).start()
+    line.drop("p1_A1.txt", raman(rng))
+    line.drop("p0.csv", plate(rng, "A01"), "plates")
+    time.sleep(0.3)
+    earlier = datetime.now(UTC) - timedelta(hours=1)
+    line.drop("p1.csv", plant.mars_scan({"A01": plant.absorbance_spectrum(TITER, rng)}, earlier), "plates")
+    [one] = line.results(1)
+    assert (one.instruments, "runs backward" in one.time_note, "runs backward" in one.reasons[-1]) == (
+        ["absorbance"],
+        True,
+        True,
+    )

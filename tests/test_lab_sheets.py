@@ -205,9 +205,10 @@ def test_files_that_are_taken_for_repeats_are_listed(joined):
 
 
 def test_of_a_wdf_and_its_export_the_wdf_is_taken(joined, rng):
-    (joined.folder / "S1.wdf").write_bytes(wdf([measure(5, rng)]))
-    _, _, notes = joined("sample,titer\nS1,1\n", names=["S1"])
-    assert list(notes.left_out) == ["it is an export of the .wdf beside it"]
+    (joined.folder / "S1.wdf").write_bytes(wdf([(values := measure(5, rng))[::-1]]))
+    (joined.folder / "S1.txt").write_bytes(two_column(values))
+    _, _, notes = joined("sample,titer\nS1,1\n", names=[])
+    assert notes.left_out == {"it is an export of a file beside it": [str(joined.folder / "S1.txt")]}
 
 
 @pytest.mark.parametrize(

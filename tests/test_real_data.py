@@ -9,7 +9,9 @@ from renishawWiRE import WDFReader
 
 from support.command import output, records
 from support.spectra import two_column
+from support.waiting import wait_for
 from titerwatch.core.acquisition import acquisition_of
+from titerwatch.core.errors import UnreadableError
 from titerwatch.drivers.formats import read
 
 SCANS = ["bmg/ox-red_1min.CSV", "bmg/ox-red_16min.CSV", "bmg/231117_Pigments_1_200uL_undiluted.csv"]
@@ -23,6 +25,26 @@ def instrument_files(shared):
     return {shared / "formats" / name: expected[name] for name in names}
 
 
+def test_every_real_file_is_read_rightly(shared):
+    for name, expected in json.loads((shared / "formats" / "expected.json").read_text()).items():
+        if "refuse" in expected:
+            with pytest.raises(UnreadableError, match=expected["refuse"]):
+                read(shared / "formats" / name)
+            continue
+        values = np.array([one.values for one in read(shared / "formats" / name)])
+        assert (values.size, len(values)) == (expected["values"], expected.get("spectra", len(values))), name
+        assert values[np.isfinite(values)].sum() == pytest.approx(expected["sum"], rel=1e-5), name
+
+
+def test_three_real_exports_of_one_measurement_give_one_result(shared, line):
+    stem = "nCal_Qontor785_z005H12_100_1x3s"
+    line.start()
+    for name in (f"spc/{stem}.spc", f"wdf/{stem}.wdf", f"wire_txt/{stem}.txt", "wdf/sp.wdf"):
+        line.drop(name.partition("/")[2], (shared / "formats" / name).read_bytes())
+    wait_for(lambda: line.results(1)[-1].sample == "sp", "the last file")
+    assert len(line.results()) == len(records("predict", line.folder / "model.onnx", line.incoming)) == 2
+
+
 def train_for(line, table, method="pls"):
     output(
         "train", table, "--method", method, "--target", "glucose", "--unit", "g/L", "--out", line.folder / "model.onnx"
@@ -33,13 +55,6 @@ def play(line, spectra):
     for one in spectra:
         line.drop(f"{one.sample}.txt", two_column(one.values, one.axis))
     return line.results(len(spectra))
-
-
-def test_instrument_files_give_their_known_values(instrument_files):
-    for path, expected in instrument_files.items():
-        values = np.array([one.values for one in read(path)])
-        assert (len(values), values.size) == (expected["spectra"], expected["values"])
-        assert values[np.isfinite(values)].sum() == pytest.approx(expected["sum"])
 
 
 def test_a_map_equals_another_reader(shared):

@@ -144,10 +144,10 @@ def test_numbers_equal_pythons_own(values, layout):
         (WIDE.replace("10.5", "10,5"), UnreadableError, "line 2 has more cells"),
         (WIDE.replace("glucose", "sample_id"), UnreadableError, "two columns named 'sample_id'"),
         (MARS.replace("B12", "?"), UnreadableError, "line 9 has values, but names no well"),
-        (MARS.replace("Wavelength [nm]", "Time"), UnreadableError, "not a spectral scan"),
+        (MARS.replace("Wavelength [nm]", "Time"), UnreadableError, "the cycle time '260' cannot be read"),
         ("id,450,620\na,1,2\nb,3,4\nc,5,6\n", UnreadableError, "unknown format"),
         ("1,2,3\n4,5,6\n7,8,9\n", UnreadableError, "unknown format"),
-        ("##TITLE=x\n##YFACTOR=0.5\n1,2\n2,3\n3,4\n", UnreadableError, "unknown format"),
+        ("##TITLE=x\n##YFACTOR=0.5\n1,2\n2,3\n3,4\n", NotReadyError, "no closing ##END="),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", UnreadableError, "unknown format"),
     ],
 )
@@ -237,7 +237,7 @@ def test_mars_gives_the_raw_stage_and_knows_transmittance():
     ],
 )
 def test_times_are_never_guessed(text, order, expected):
-    time, note = read_time(text, ReadSettings(time_zone="Europe/Berlin", date_order=order))
+    time, note, _ = read_time(text, ReadSettings(time_zone="Europe/Berlin", date_order=order))
     assert expected in (f"{time:%Y-%m-%d %H:%M:%S}" if time else note)
     assert (time is None) != (note is None)
 

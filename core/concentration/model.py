@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 from titerwatch.core.concentration.dilution import dilution_of
 from titerwatch.core.concentration.manifest import ConcentrationManifest, Head
@@ -45,7 +46,7 @@ class ConcentrationModel(SpectralModel[ConcentrationManifest]):
             doubts += [Doubt(it.quality, name + it.reason) for name, one in named.items() for it in one.faults]
             own = {head.output: float(outputs[head.output][number, 0]) for head in self.manifest.heads}
             doubts += self._disagreements(own, factor) if len(used) > 1 else []
-            facts = next(iter(sample.values())).sample, factor, doubts, used, fallback, bool(dropped)
+            facts = next(iter(sample.values())), factor, doubts, used, fallback, bool(dropped)
             yield [_judge(head, own[head.output], *facts) for head in heads]
 
     def _disagreements(self, outputs: Mapping[str, float], factor: float) -> Iterator[Doubt]:
@@ -70,17 +71,18 @@ class ConcentrationModel(SpectralModel[ConcentrationManifest]):
 def _judge(
     head: Head,
     output: float,
-    sample: str,
+    first: Spectrum,
     factor: float,
     faults: list[Doubt],
     used: Mapping[str, Examined],
     fallback: list[str],
     lost_one: bool,
 ) -> Result:
+    names: dict[str, Any] = {"sample": first.sample, "role": first.role, "analyte": head.analyte, "unit": head.unit}
     if not math.isfinite(output + sum(one.t2 + one.q for one in used.values())):
         doubts = faults if any(fault.quality == "bad" for fault in faults) else [*faults, NO_NUMBER]
         reasons = verdict(doubts)[1] + fallback
-        return Result(sample=sample, analyte=head.analyte, unit=head.unit, quality="bad", reasons=reasons)
+        return Result(**names, quality="bad", reasons=reasons)
     value, low, high = head.bounds(output)
     least, most = head.calibrated
     doubts = max(used.values(), key=lambda one: one.t2).extremes
@@ -95,9 +97,7 @@ def _judge(
         high = head.half_width(0.0) if head.loq and value < 0 else high
     quality, reasons = verdict([*faults, *doubts])
     return Result(
-        sample=sample,
-        analyte=head.analyte,
-        unit=head.unit,
+        **names,
         value=value * factor,
         low=low * factor,
         high=high * factor,

@@ -107,7 +107,14 @@ class ClassModel(SpectralModel[ClassManifest]):
             doubts.append(NO_NUMBER)
         quality, reasons = verdict(doubts)
         t2, q = (None, None) if label is None else (examined.t2, examined.q)
-        facts: dict[str, Any] = {"quality": quality, "reasons": reasons, "label": label, "t2": t2, "q": q}
+        facts: dict[str, Any] = {
+            "quality": quality,
+            "reasons": reasons,
+            "label": label,
+            "t2": t2,
+            "q": q,
+            "role": first.role,
+        }
         return [
             Result(sample=sample, analyte=name, unit=PROBABILITY, value=value, sound=sound and bool(label), **facts)
             for name, value in zip(manifest.classes, probabilities, strict=True)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from titerwatch.core.arrays import Pixels
+from titerwatch.core.roles import Role, role_of
 
 FRAMES = 4
 REFRACTIVE_INCREMENT = 0.2  # mL/g, or µm³/pg: the usual value for protein
@@ -27,6 +28,10 @@ class Field:
     acquired: datetime | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
     note: str | None = None
+
+    @property
+    def role(self) -> Role:
+        return role_of(self.sample, self.metadata)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,12 +1,15 @@
 """Alarms about the service itself: a source that cannot be read, a silent instrument, a stuck output."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.journal.records import AlarmKey, now
 from titerwatch.daemon.outputs.forwarder import Forwarder
 from titerwatch.daemon.recorder import Recorder
+
+GAP_SECONDS = 60.0  # with no loss, for the alarm to clear
 
 
 class Health:
@@ -16,15 +19,21 @@ class Health:
         self._config, self._recorder, self._forwarders = config, recorder, forwarders
         self._started = time.monotonic()
         self.source_problems: dict[str, str | None] = {}
+        self.lost, self._last_loss = Counter[str](), dict.fromkeys(config.sources, self._started)
+        self._gaps: dict[str, str] = {}
         self._configured = {
             *(key for watch in recorder.watches.values() for key in watch.keys),
-            *(AlarmKey(kind, name) for name in config.sources for kind in ("source", "unreadable")),
+            *(AlarmKey(kind, name) for name in config.sources for kind in ("source", "unreadable", "gap")),
             *(AlarmKey("silence", name) for name, monitor in config.monitors.items() if monitor.silence_seconds),
             *(AlarmKey("output", forwarder.name) for forwarder in forwarders),
         }
 
     def silent_seconds(self, sources: Iterable[str]) -> float:
         return time.monotonic() - max(self._recorder.last_reading.get(source, self._started) for source in sources)
+
+    def lose(self, source: str, count: int, cause: str) -> None:
+        self.lost[source] += count
+        self._last_loss[source], self._gaps[source] = time.monotonic(), cause
 
     def check(self) -> None:
         alarms = self._recorder.alarms
@@ -35,6 +44,12 @@ class Health:
                 alarms.raise_(AlarmKey("source", name), now(), problem)
             else:
                 alarms.clear(AlarmKey("source", name), now(), "it can be read again")
+        for name, when in self._last_loss.items():
+            total = f"{self.lost[name]} measurement(s) have been lost since the start"
+            if cause := self._gaps.pop(name, None):
+                alarms.raise_(AlarmKey("gap", name), now(), f"{total}: {cause}", self.lost[name])
+            elif time.monotonic() - when > GAP_SECONDS:
+                alarms.clear(AlarmKey("gap", name), now(), f"{total}, and none for a minute", self.lost[name])
         for name, monitor in self._config.monitors.items():
             if monitor.silence_seconds and self.silent_seconds(monitor.sources) > monitor.silence_seconds:
                 alarms.raise_(AlarmKey("silence", name), now(), f"no reading for {monitor.silence_seconds:g} s")

@@ -59,15 +59,17 @@ class Watch:
     def encode_state(self) -> str:
         return msgspec.json.encode(self._state).decode()
 
-    def observe(self, result: Result, source: str, time: int) -> bool:
+    def observe(self, result: Result, source: str, time: int, is_old: bool = False) -> bool:
         """Take one result, and return whether it is late. A late one can raise an alarm of its own, and no more."""
-        late = time < self._state.latest.get(source, time)
+        if result.role != "sample":
+            return False
+        late = is_old or time < self._state.latest.get(source, time)
         value = result.value if result.sound else None
         if value is not None:
             self._hold_to_limits(result, value, time, late)
         if self._is_unwanted and result.quality != "bad":
             self._hold_to_class(result, time, late)
-        self._state.late = self._state.late + 1 if late else 0
+        self._state.late = self._state.late + (not is_old) if late else 0
         if self._state.late >= LATE_TO_RAISE:
             message = f"{self._what} is not being charted: readings from {source} are older than its latest"
             self._book.raise_(self._late_key, now(), f"{message}, of {rfc3339(self._state.latest[source])}")

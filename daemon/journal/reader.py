@@ -33,8 +33,8 @@ _RESULTS = (
 _NOT_OF_A_FIELD = PER_ANALYTE | {"t2", "q", "label"}
 _JSON_FIELDS = {
     name: msgspec.json.Decoder(Result.__annotations__[name]).decode for name in ("reasons", "calibrated", "instruments")
-}
-_IN_ORDER = "WHERE monitor = ? AND analyte = ? AND late = 0 ORDER BY results.id DESC LIMIT ?"
+} | {"metadata": msgspec.json.decode}
+_IN_ORDER = "WHERE monitor = ? AND analyte = ? AND late = 0 AND role = 'sample' ORDER BY results.id DESC LIMIT ?"
 _TABLES = {"results": "results", "alarms": "alarm_events"}
 
 
@@ -111,7 +111,8 @@ class JournalReader:
     def held(self, monitor: str, sources: Container[str]) -> list[Held]:
         """The spectra that still wait, oldest first."""
         query = (
-            "SELECT id, source, file, sample, metadata, acquired, stored FROM gathered "
+            "SELECT id, source, file, sample, metadata, acquired, stored, "
+            "iif(time_source = 'file', time_note, NULL) FROM gathered "
             "JOIN measurements ON id = measurement WHERE monitor = ? AND leader IS NULL ORDER BY id"
         )
         every = (Held(*row) for row in self._db.execute(query, [monitor]))

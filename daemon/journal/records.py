@@ -35,6 +35,7 @@ class StoredResult(Result, frozen=True, kw_only=True):
     time_note: str | None
     stored: int
     late: bool
+    metadata: dict[str, str]
     point_ns: int
     measurement: int
     specimen: str | None  # of an image
@@ -56,6 +57,7 @@ class Held(NamedTuple):
     metadata: dict[str, str]
     acquired: int
     stored: int
+    time_doubt: str | None  # why its time cannot be used to join it
 
     @property
     def folder(self) -> str:

@@ -23,6 +23,7 @@ CREATE TABLE measurements (
     identity BLOB NOT NULL UNIQUE,  -- hash of source, file, position and data
     source TEXT NOT NULL,
     file TEXT NOT NULL,
+    stem TEXT NOT NULL,             -- what the file shares with its exports in other formats
     position TEXT NOT NULL,
     sample TEXT NOT NULL,
     acquired INTEGER NOT NULL,
@@ -38,6 +39,8 @@ CREATE TABLE measurements (
     metadata TEXT NOT NULL,         -- JSON
     UNIQUE (source, point_ns)
 );
+
+CREATE INDEX exports ON measurements (source, stem, position);
 
 CREATE TABLE results (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -57,10 +60,11 @@ CREATE TABLE results (
     q REAL,
     calibrated TEXT NOT NULL,       -- JSON
     instruments TEXT NOT NULL,      -- JSON
+    role TEXT NOT NULL,             -- only samples are charted
     label TEXT,                     -- the class that was called
     late INTEGER NOT NULL
 );
-CREATE INDEX trends ON results (monitor, analyte, late, id);
+CREATE INDEX trends ON results (monitor, analyte, late, role, id);
 
 -- Spectra that a monitor answers for together. `leader` is the measurement that has their results; none while they wait.
 CREATE TABLE gathered (

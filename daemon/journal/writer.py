@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
+from titerwatch.core.exports import are_one, stem_of
 from titerwatch.core.result import Result
 from titerwatch.core.slim.results import FieldResult, Tally
 from titerwatch.daemon.journal.reader import FORMAT, JournalReader
@@ -52,7 +54,8 @@ class Journal(JournalReader):
     def note_file(self, source: str, arrival: Arrival, outcome: Outcome, now: int) -> bool:
         """Enter a file in the ledger. Returns whether its problem, if it has one, is news."""
         known = self._one("SELECT cause FROM files WHERE source = ? AND name = ?", source, arrival.name)
-        stamp = arrival.stamp if outcome.status == "read" else None  # settings or an upgrade may yet make it readable
+        # With no stamp it is read again at the next start: settings or an upgrade may have made it readable.
+        stamp = arrival.stamp if outcome.status == "read" and arrival.evidence != "growing" else None
         self._insert("files", source, arrival.name, stamp, outcome.status, outcome.cause, now, conflict="REPLACE")
         return outcome.cause not in (None, known)
 
@@ -62,17 +65,34 @@ class Journal(JournalReader):
         """Return the new measurement's id, or None if it is already stored."""
         name = file.rpartition("/")[2]  # a file that is archived into a subfolder is not measured again
         axis = one.spectrum and one.spectrum.axis
-        identity = hashlib.sha256(msgspec.msgpack.encode([source, name, one.position, one.acquired, axis, one.content]))
-        if self._one("SELECT id FROM measurements WHERE identity = ?", identity.digest()):
+        identity = hashlib.sha256(
+            msgspec.msgpack.encode([source, name, one.position, one.time_text or one.acquired, axis, one.content])
+        )
+        if self._one("SELECT id FROM measurements WHERE identity = ?", identity.digest()) or self._is_export(
+            source, file, one, arrays
+        ):
             return None
         spectrum: tuple[object, ...] = (None,) * 4
         if one.spectrum:
             spectrum = msgspec.structs.astuple(one.spectrum)
             for key in (one.spectrum.axis, one.content):
                 self._insert("arrays", key, arrays[key], conflict="IGNORE")
-        where = identity.digest(), source, file, one.position, one.sample
+        where = identity.digest(), source, file, stem_of(file), one.position or "1", one.sample
         when = *timing, self._free_point(source, timing.acquired * 1000)
         return self._insert("measurements", None, *where, *when, one.content, *spectrum, _json(one.metadata)).lastrowid
+
+    def _is_export(self, source: str, file: str, one: Measured, arrays: Mapping[bytes, bytes]) -> bool:
+        """Is it one of the latest measurements of its name, in another format?"""
+        if not one.spectrum:
+            return False
+        query = (
+            "SELECT axes.content, arrays.content FROM (SELECT * FROM measurements WHERE source = ? AND stem = ? "
+            "AND position = ? ORDER BY id DESC LIMIT 4) JOIN arrays AS axes ON axes.sha256 = axis "
+            "JOIN arrays ON arrays.sha256 = raw WHERE file != ?"
+        )
+        new = np.frombuffer(arrays[one.spectrum.axis], "<f8"), np.frombuffer(arrays[one.content], "<f8")
+        earlier = self._db.execute(query, [source, stem_of(file), one.position or "1", file]).fetchall()
+        return any(are_one((np.frombuffer(axis, "<f8"), np.frombuffer(values, "<f8")), new) for axis, values in earlier)
 
     def _free_point(self, source: str, time_ns: int) -> int:
         """InfluxDB merges points that share tags and time, as a plate's wells would."""
@@ -84,7 +104,7 @@ class Journal(JournalReader):
     def add_result(self, measurement: int, monitor: str, model: str, result: Result, late: bool) -> None:
         numbers = result.sample, result.analyte, result.unit, result.value, result.low, result.high
         verdict = result.quality, _json(result.reasons), result.sound, result.t2, result.q
-        basis = _json(result.calibrated), _json(result.instruments), result.label
+        basis = _json(result.calibrated), _json(result.instruments), result.role, result.label
         self._insert("results", None, measurement, monitor, model, *numbers, *verdict, *basis, late)
 
     def hold(self, monitor: str, measurement: int, leader: int | None = None) -> None:

@@ -12,6 +12,7 @@ from influxdb_client.client.influxdb_client import InfluxDBClient
 from influxdb_client.client.write.point import Point
 from influxdb_client.rest import ApiException
 
+from titerwatch.core.names import cell
 from titerwatch.daemon.journal.records import AlarmEvent, Record, StoredResult
 from titerwatch.daemon.outputs.output import TryLaterError, WasEmptyError
 
@@ -101,6 +102,7 @@ def _result(one: StoredResult) -> _Point:
         "analyte": one.analyte,
         "unit": one.unit,
         "model": one.model[:12],
+        "role": one.role,
     }
     # A bad number stays out of `value`, so that no plot takes it for a reading.
     numbers = (
@@ -115,6 +117,7 @@ def _result(one: StoredResult) -> _Point:
         "quality": one.quality,
         "reasons": "; ".join(one.reasons),
         "file": one.file,
+        **{name: cell(one.metadata, name) or None for name in ("batch", "region", "well")},
         "instruments": " ".join(one.instruments) or None,
     }
     return "result", one.point_ns, tags, {**numbers, **words, "t2": one.t2, "q": one.q, "late": one.late}

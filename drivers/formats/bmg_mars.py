@@ -1,28 +1,39 @@
-"""Spectral scans from BMG LABTECH's MARS software (CLARIOstar), in table view: one spectrum a well."""
+"""Exports of BMG LABTECH's MARS: scans, endpoints and kinetics, in table view either way round or in plate view."""
 
 import math
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
+from titerwatch.core.arrays import Floats, Integers
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.core.units import unit_in
-from titerwatch.drivers.formats.document import Document, check_axis, check_count, distinct
-from titerwatch.drivers.formats.table import Table
+from titerwatch.core.units import value_unit_in
+from titerwatch.drivers.formats.document import Document, check_count
+from titerwatch.drivers.formats.facts import facts_in
+from titerwatch.drivers.formats.grids import Grid, grids_in
+from titerwatch.drivers.formats.plates import Plate, Read, joined_channels, seconds_in, spectra_of, well_in
+from titerwatch.drivers.formats.table import HEAD_ROWS, Table
 from titerwatch.drivers.formats.times import read_time
 
-NAME = "BMG MARS scans"
+NAME = "BMG MARS"
 RAW_LIMIT_OD = 3.5  # some firmware writes this in place of `overflow`
-_FACT = re.compile(r"([A-Za-z][\w .]*):\s*(.*)")
-_WELL = re.compile(r"([A-Z]{1,2})0*(\d{1,2})")
-_LABEL_COLUMNS = 8
+_SIGNS = re.compile(r"test ?(?:name|id|run no\.?):|raw data\s*\(|well(?: row\W+well col)?\W+content\W")
+_LABELS = ("", "well", "well row", "well col", "content", "group")
+_FILTERS = re.compile(r"\s*\(.*|^\d+\.\s*")
+_WAVELENGTH = re.compile(r"wavelength\D*(\d+(?:\.\d+)?)|(\d+) ?nm\b|\((\d{3,4})(?:-\d+)?(?: +\w)?\)", re.I)
+_CYCLE = re.compile(r"(?:cycle|interval) \d+ \((.*?)(?: - .*)?\)", re.I)
+_LAYOUT = re.compile("layout|content", re.I)
 
 
 def recognises(document: Document) -> bool:
-    table = document.table
-    titles = table.column(np.arange(min(table.first_row_with(2) or 0, 12)), 0)
-    return _axis_row(table) is not None or any(re.match(r"test ?name:", title, re.I) for title in titles)
+    head = document.table.head
+    return (
+        ("test" in head or "well" in head or "raw data" in head)
+        and bool(_SIGNS.search(head))
+        and _start(document.table) is not None
+    )
 
 
 def proves_finished(document: Document) -> bool:
@@ -31,64 +42,129 @@ def proves_finished(document: Document) -> bool:
 
 def read(document: Document) -> list[Spectrum]:
     table = document.table
-    axis_row = _axis_row(table)
-    if axis_row is None:
-        raise UnreadableError("is a BMG export, but not a spectral scan in table view with one well a row")
-    titles = table.row(axis_row - 1)
-    channels = _raw_stage(table, axis_row, titles)
-    axis = table.numbers([axis_row], channels)[0]
-    check_axis(axis)
-    labels = [title.lower() for title in titles[: channels[0]]]
-    wells = _wells(table, axis_row + 1, labels)
-    rows = list(wells)
-    values = table.numbers(rows, channels)
-    contents = table.column(rows, labels.index("content")) if "content" in labels else [""] * len(rows)
-
-    heading = [cell for row in range(axis_row - 1) for cell in table.row(row, _LABEL_COLUMNS)]
-    facts = {found[1].lower(): found[2] for found in map(_FACT.fullmatch, heading) if found}
-    acquired, note = read_time(f"{facts.get('date', '')} {facts.get('time', '')}", document.settings)
-    value_unit = unit_in(" ".join(cell for cell in [*heading, titles[channels[0]]] if not _FACT.fullmatch(cell)))
+    start = _start(table) or 0
+    if _is_titles(table, start):
+        titles = table.row(start, 8)
+        is_turned = any(map(well_in, titles)) or table.line(min(start + 1, len(table) - 1)).lower().startswith(
+            "well col"
+        )
+        reads, stage = _table_view(table.transposed(start, _end(table)), 0) if is_turned else _table_view(table, start)
+    else:
+        reads, stage = _plate_view(list(grids_in(table)), table)
+    facts = facts_in(table, (row for row in range(start) if ":" in "".join(table.row(row, 2))))
+    words = [cell for row in range(start) for cell in table.row(row, 8) if ":" not in cell]
+    value_unit = value_unit_in(" ".join([*words, stage]))
     # A corrected export can pass the limit; then a value of exactly 3.5 is chance.
-    is_limited = value_unit == "absorbance" and not np.any(np.isfinite(values) & (values > RAW_LIMIT_OD))
-    ceiling = RAW_LIMIT_OD if is_limited else math.inf
-    spectra = []
-    for well, position, content, row in zip(wells.values(), distinct(wells.values()), contents, values, strict=True):
-        sample, metadata = f"{document.stem}:{position}", facts | {"well": well, "content": content}
-        spectra.append(Spectrum(sample, axis, row, position, "nm", value_unit, acquired, ceiling, metadata, note))
-    return spectra
+    is_limited = value_unit == "absorbance" and not any(
+        (one.values[one.values > RAW_LIMIT_OD] < math.inf).any() for one in reads
+    )
+    moment = read_time(f"{facts.get('date', '')} {facts.get('time', '')}", document.settings)
+    return spectra_of(document, [Plate(reads, value_unit, moment, facts, RAW_LIMIT_OD if is_limited else math.inf)])
 
 
-def _axis_row(table: Table) -> int | None:
-    """The row of wavelengths, below the one that starts with `Well`."""
-    row = table.first_row_with(2)
-    if not row or not any("wavelength" in cell.lower() for cell in table.row(row, _LABEL_COLUMNS)):
-        return None
-    return row if any(cell.lower() in ("well", "well row") for cell in table.row(row - 1, 2)) else None
+def _start(table: Table) -> int | None:
+    """The row of titles or the first grid; or the end, if there is only a header."""
+    for row in range(min(len(table), HEAD_ROWS)):
+        if _is_titles(table, row):
+            return row
+        if table.numeric[row] > 2:
+            return row if table.line(row).startswith("1 2 3") else None
+    return len(table) - 1 if "test" in table.head and len(table) < 20 and not table.numeric.any() else None
 
 
-def _raw_stage(table: Table, axis_row: int, titles: list[str]) -> list[int]:
-    """MARS can put several processing stages side by side; take the raw read, or else the first."""
-    stages: dict[str, list[int]] = {}
-    title = ""
-    for column in np.flatnonzero(table.is_numeric(axis_row)[: len(titles)]).tolist():
-        title = titles[column] or title
-        stages.setdefault(title, []).append(column)
-    if not stages:
-        raise UnreadableError("has no titles above its wavelengths")
-    return stages[max(stages, key=lambda title: title.lower().startswith("raw"))]
+def _is_titles(table: Table, row: int) -> bool:
+    cells = [cell.lower() for cell in table.row(row, 6) if cell]
+    is_ours = any(cell in _LABELS or "raw data" in cell or well_in(cell) for cell in cells[1:])
+    return bool(cells) and (cells[0] == "well row" or (cells[0] == "well" and is_ours))
 
 
-def _wells(table: Table, first: int, labels: list[str]) -> dict[int, str]:
-    """Each data row's well. It stands in one column, or in two."""
-    rows = np.arange(first, len(table))
+def _end(table: Table) -> int:
+    """Before any footer."""
+    return int(np.flatnonzero(table.filled > 1)[-1]) + 1
+
+
+def _raw(titles: Sequence[str]) -> str:
+    """MARS can give several stages of processing; take the raw read, or else the first."""
+    stages = [_FILTERS.sub("", title) for title in titles]
+    return max(stages, key=lambda stage: stage.lower().startswith("raw"))
+
+
+def _wavelength_in(title: str) -> float:
+    found = _WAVELENGTH.search(title)
+    return float(found[found.lastindex or 0]) if found else math.nan
+
+
+def _table_view(table: Table, start: int) -> tuple[list[Read], str]:
+    titles = table.row(start)
+    first = next((column for column, title in enumerate(titles) if title.lower() not in _LABELS), None)
+    if first is None or start + 1 == len(table):
+        raise NotReadyError("has a header, but no wells")
+    labels = [title.lower() for title in titles[:first]]
+    wells, axes = _wells(table, start + 1, labels)
+    width = max(
+        int(np.flatnonzero(titles)[-1]) + 1,
+        *(int(np.flatnonzero(table.is_numeric(row)).max(initial=0)) + 1 for row in [start, *axes.values()]),
+    )
+    title = ""  # one that is left out is the one before
+    titles = [title := one or title for one in (titles + [""] * width)[first:width]]
+    stage = _raw(kinds := list(dict.fromkeys(titles)))
+    own = {title for title in kinds if _FILTERS.sub("", title) == stage}
+    columns = np.array([first + number for number, title in enumerate(titles) if title in own])
+    if "wavelength" in axes:
+        wavelengths = table.numbers([axes["wavelength"]], columns)[0]
+    else:
+        wavelengths = np.array([_wavelength_in(titles[column - first]) for column in columns])
+    seconds = _seconds(table, axes["time"], columns) if "time" in axes else np.zeros(len(columns))
+    rows, names = list(wells), list(wells.values())
+    contents = table.column(rows, labels.index("content")) if "content" in labels else None
+    cycles = ((at, seconds == at) for at in dict.fromkeys(seconds.tolist()))
+    reads = [Read(names, wavelengths[its], table.numbers(rows, columns[its]), at, contents) for at, its in cycles]
+    return reads, " ".join(own)
+
+
+def _wells(table: Table, first: int, labels: list[str]) -> tuple[dict[int, str], dict[str, int]]:
+    """Return each data row's well, which stands in one column or two; and the rows of wavelengths and of times."""
+    rows, wells, axes = np.arange(first, len(table)), {}, {}
     check_count(len(rows))
     parts = [table.column(rows, column) for column, label in enumerate(labels) if label.startswith("well")]
-    wells = {}
     for row, *name in zip(rows.tolist(), *parts, strict=True):
-        if found := _WELL.fullmatch("".join(name).upper()):
-            wells[row] = f"{found[1]}{int(found[2]):02}"
-        elif table.numeric[row] > 1:
+        if well := well_in("".join(name)):
+            wells[row] = well
+        elif not wells and (kind := re.search("wavelength|time", " ".join(table.row(row, len(labels))).lower())):
+            axes[kind[0]] = row
+        elif table.numeric[row] > 1 and not table.line(row).lower().startswith("temp"):
             raise UnreadableError(f"line {table.line_of(row)} has values, but names no well")
     if not wells:
         raise NotReadyError("has a header, but no wells")
-    return wells
+    return wells, axes
+
+
+def _seconds(table: Table, row: int, columns: Integers) -> Floats:
+    if unit := re.search(r"time\s*\[(s|min|h)\]", table.line(row), re.I):
+        return table.numbers([row], columns).ravel() * seconds_in(f"1 {unit[1].lower()}")
+    cells = table.row(row) + [""] * int(columns[-1])
+    return np.array([seconds_in(cells[column]) for column in columns])
+
+
+def _plate_view(grids: Sequence[Grid], table: Table) -> tuple[list[Read], str]:
+    """A title holds for the grids below it, which can each have a wavelength or a cycle of their own."""
+    found, title, seconds, layout = [], "", 0.0, None
+    for grid in grids:
+        lines = [line for line in grid.titles if not _CYCLE.search(line) and not line.lower().startswith("wavelength")]
+        title = next((line for line in lines[::-1] if ":" not in line), title)
+        seconds = next((seconds_in(cycle[1]) for line in grid.titles if (cycle := _CYCLE.search(line))), seconds)
+        if _LAYOUT.search(title):
+            layout = dict(zip(grid.wells, grid.cells, strict=True))
+        else:
+            stated = [line for line in grid.titles if line.lower().startswith("wavelength")]
+            found.append((title, _wavelength_in(" ".join([*stated, title])), seconds, grid))
+    if not found:
+        raise NotReadyError("has a header, but no wells")
+    stage, reads = _raw([title for title, *_ in found]), []
+    for title, wavelength, seconds, grid in found:
+        if _FILTERS.sub("", title) == stage:
+            contents = layout and [layout.get(well, "") for well in grid.wells]
+            reads.append(
+                Read(grid.wells, [wavelength], table.notation.numbers(grid.cells)[:, None], seconds, contents or None)
+            )
+    return joined_channels(reads), stage

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Protocol
 
 import numpy as np
 
 from titerwatch.core.arrays import Floats
-from titerwatch.core.errors import UnreadableError
+from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.measurement import Measurement
 from titerwatch.drivers.formats.table import Table
 from titerwatch.drivers.settings import ReadSettings
@@ -47,8 +47,22 @@ class Document:
         return last < min(above, default=0)
 
 
+def load(path: Path, settings: ReadSettings, folder: str = "") -> Document:
+    """Open, read and close at once: some instruments refuse to measure while their last file is held."""
+    try:
+        if not path.is_file() and path.exists():
+            raise UnreadableError("is a folder or a device, not a file")
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
+            raise UnreadableError(f"holds {size / 2**20:.0f} MiB, and the limit is {MAX_FILE_BYTES // 2**20} MiB")
+        texts = path.name, folder or (path.parent.as_posix() if path.parent.name else path.absolute().parent.name)
+        name, folder = (text.encode(errors="replace").decode() for text in texts)
+        return Document(name, path.read_bytes(), settings, folder)
+    except OSError as error:
+        raise NotReadyError(f"cannot be opened: {error.strerror}") from error
+
+
 class Format(Protocol):
-    """A module in this package. `read` is called only after `recognises` has said yes."""
+    """A module, here or in a plug-in. `read` is called only after `recognises` has said yes."""
 
     NAME: str
 
@@ -75,6 +89,14 @@ def check_axis(axis: Floats) -> None:
 def check_count(spectra: int) -> None:
     if spectra > MAX_SPECTRA:
         raise UnreadableError(f"holds more than the limit of {MAX_SPECTRA:,} spectra")
+
+
+def numbered(document: Document, count: int) -> list[tuple[str, str]]:
+    """The sample and the position of each spectrum of a series."""
+    check_count(count)
+    return [
+        (f"{document.stem}:{number}" if count > 1 else document.stem, str(number)) for number in range(1, count + 1)
+    ]
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -12,8 +12,8 @@ from titerwatch.core.arrays import Floats
 from titerwatch.core.errors import UnreadableError
 
 NUMBER = re.compile(r"[-+\u2212]?(?:\d+(?:[.,'\u2019\u00a0\u202f ]\d+)*[.,]?|[.,]\d+)(?:[eE][-+]?\d+)?")
-SATURATED = frozenset({"overflow", "ovrflw", "over", "range?", "#sat"})
-MISSING = frozenset({"", "-", "--", "na", "n/a", "n.a.", "#n/a", "null", "none"})
+SATURATED = frozenset({"overflow", "ovrflw", "over", "range?", "#sat", "path?"})
+MISSING = frozenset({"", "-", "--", "na", "n/a", "n.a.", "#n/a", "null", "none", "?????", "inj."})
 _RAISED = "\u207b\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _LOWERED = str.maketrans(_RAISED, "-0123456789")
 _TIMES_TEN = re.compile(rf"(?<=\d)\s*[x*\u00d7\u00b7]\s*10(?:\s*(?:\^|\*\*|e)\s*([-+]?\d+)|([{_RAISED}]+))", re.I)

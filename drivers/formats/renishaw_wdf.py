@@ -4,6 +4,7 @@ import io
 import math
 import struct
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 
 import numpy as np
 import wdf
@@ -54,6 +55,7 @@ def read(document: Document) -> list[Spectrum]:
     axis_unit = _AXIS_UNITS.get(int.from_bytes(blocks[b"XLST"][4:8], "little"))
     origins = _origins(blocks.get(b"ORGN", memoryview(b"")), header.nspectra, count)
     times, flags = origins.get(_TIME, [header.time_start_] * count), origins.get(_FLAGS, [0] * count)
+    latest = [0, *accumulate((time * (time in _FILETIME_YEARS) for time in times), max)]
     metadata = _acquisition(blocks, header.laser_wavenumber)
     return [
         Spectrum(
@@ -66,6 +68,7 @@ def read(document: Document) -> list[Spectrum]:
             acquired=_FILETIME_ZERO + timedelta(microseconds=time // 10) if time in _FILETIME_YEARS else None,
             ceiling=SATURATED_SHARE * float(row.max()) if flag & wdf.WdfSpectrumFlags.Saturated.value else math.inf,
             metadata=metadata,
+            note="its time runs backward: the clock was set back" if 0 < time < latest[number - 1] else None,
         )
         for number, (row, time, flag) in enumerate(zip(rows, times, flags, strict=True), start=1)
     ]

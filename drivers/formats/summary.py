@@ -8,7 +8,13 @@ from titerwatch.core.slim.field import Field
 
 
 def record(one: Measurement) -> dict[str, object]:
-    common = {"sample": one.sample, "acquired": one.acquired, "metadata": one.metadata}
+    common = {
+        "sample": one.sample,
+        "role": one.role,
+        "acquired": one.acquired,
+        "time_note": one.note,
+        "metadata": one.metadata,
+    }
     if isinstance(one, Field):
         height, width = one.shape
         return common | {"kind": _kind(one), "width": width, "height": height, "pixel_nm": one.optics.get("pixel_nm")}
@@ -31,6 +37,7 @@ def summary(one: Measurement) -> dict[str, object]:
     finite = one.values[np.isfinite(one.values)]
     return {
         "sample": one.sample,
+        "role": one.role,
         "points": len(one.axis),
         "axis": f"{one.axis[0]:g} to {one.axis[-1]:g} {one.axis_unit or ''}",
         "values": f"{finite.min():g} to {finite.max():g} {one.value_unit or ''}" if len(finite) else None,

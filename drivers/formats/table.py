@@ -1,9 +1,11 @@
 """Delimited text as people and instruments save it. Every text format reads through this."""
 
+import copy
 import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 import charset_normalizer
 import numpy as np
@@ -15,6 +17,7 @@ from titerwatch.drivers.formats import cells
 from titerwatch.drivers.formats.numbers import GROUPED, NUMBER, Notation, notation_of
 
 MAX_CELLS = 50_000_000
+HEAD_LETTERS = 16_384
 HEAD_ROWS = 200  # titles and settings above a table's data may take this many rows
 Indices = Sequence[int] | Integers
 
@@ -32,6 +35,8 @@ class Table:
                 raise NotReadyError("has a run of zero bytes, so it is not fully written")
             text = ""
         self._content, self._decimal = f"{text}\n".encode(), decimal
+        self.head = text[:HEAD_LETTERS].lower()  # to tell formats apart by
+        self.ends_line = text.endswith(("\n", "\r"))
         self.delimiter = _delimiter(text)
         letters, delimiter = np.frombuffer(self._content, np.uint8), ord(self.delimiter)
         if (capacity := cells.count_cells(letters, delimiter)) > MAX_CELLS:
@@ -58,11 +63,40 @@ class Table:
         return int(found[0]) if len(found) else None
 
     def is_numeric(self, row: int) -> Mask:
-        return self._cells.kinds[self._cells.rows[row] : self._cells.rows[row + 1]] >= cells.ORNATE
+        return self._kinds(row) >= cells.ORNATE
 
     def row(self, row: int, columns: int | None = None) -> list[str]:
         """The text of a row's cells, or of its first few."""
         return self._texts(np.arange(int(self._cells.rows[row]), int(self._cells.rows[row + 1]))[:columns])
+
+    def line(self, row: int) -> str:
+        """A title or a setting, wherever a separator has split it."""
+        return " ".join(filter(None, self.row(row, 12)))
+
+    def transposed(self, start: int, stop: int) -> Self:
+        """These rows' columns as rows, less the empty ones."""
+        lengths, other = self.lengths[start:stop], copy.copy(self)
+        if stop == len(self) and lengths[-1] < np.flatnonzero(self._kinds(start))[-1] + 1 and not self.ends_line:
+            raise NotReadyError(f"is cut short in line {self.line_of(stop - 1)}")
+        if len(lengths) * int(lengths.max()) > MAX_CELLS:
+            raise UnreadableError(f"has more than the limit of {MAX_CELLS:,} cells")
+        columns = np.arange(lengths.max())[:, None]
+        places, present = self._cells.rows[start:stop] + np.minimum(columns, lengths - 1), columns < lengths
+        kinds = self._cells.kinds[places] * present
+        kept = kinds.any(axis=1)
+        places, present, kinds = places[kept].ravel(), present[kept].ravel(), kinds[kept].ravel()
+        starts, stops, values = self._cells.starts[places], self._cells.stops[places], self._cells.values[places]
+        rows = np.arange(0, len(places) + 1, stop - start, dtype=np.int32)
+        other._cells = cells.Cells(
+            rows, starts, np.where(present, stops, starts), kinds, np.where(present, values, np.nan)
+        )
+        other.lengths = np.diff(rows).astype(np.intp)
+        for name in ("filled", "numeric"):
+            vars(other).pop(name, None)
+        return other
+
+    def _kinds(self, row: int) -> cells.Bytes:
+        return self._cells.kinds[self._cells.rows[row] : self._cells.rows[row + 1]]
 
     def column(self, rows: Indices, column: int) -> list[str]:
         """A row that is too short gives an empty text."""

@@ -78,7 +78,7 @@ def _are_frames(planes: list[Pixels]) -> bool:
 
 
 def _fields(document: Document, stack: Stack, sets: list[tuple[Pixels, ...]]) -> list[Field]:
-    acquired, note = read_time(stack.time, document.settings)
+    acquired, note, _ = read_time(stack.time, document.settings)
     optics = {"pixel_nm": stack.pixel_nm} if stack.pixel_nm else {}
     optics |= document.settings.optics.model_dump(exclude_none=True)
     is_slice = stack.step_nm is not None and len(sets) > 1

@@ -1,15 +1,18 @@
 """Dates and times as instruments write them."""
 
 import re
-from collections.abc import Iterable
-from datetime import UTC, datetime
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 from dateutil import parser
 
 from titerwatch.drivers.settings import ReadSettings
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})([./-])(\d{1,2})\2\d{2,4}(?!\d)")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?")  # the quick way
+_CLOCK_CHANGE = "the clocks changed during that hour"
 _FILLERS = datetime(2000, 1, 1), datetime(2001, 2, 2, 1)  # noqa: DTZ001
 
 
@@ -18,9 +21,36 @@ class Moment(NamedTuple):
 
     time: datetime | None = None
     note: str | None = None
+    text: str = ""
+
+    def after(self, seconds: float) -> "Moment":
+        return self._replace(time=self.time and self.time + timedelta(seconds=seconds))
+
+    def facts(self) -> dict[str, Any]:
+        """As a spectrum's arguments."""
+        return {"acquired": self.time, "note": self.note, "time_text": self.text}
 
 
-def read_time(text: str, settings: ReadSettings) -> Moment:
+def read_time(text: str, settings: ReadSettings, fold: int | None = None) -> Moment:
+    """In the hour that a clock change repeats, `fold` is 0 for its first run and 1 for its second."""
+    return _read(text, settings, fold)._replace(text=text.strip())
+
+
+def read_times(texts: Sequence[str], settings: ReadSettings) -> list[Moment]:
+    """A column can settle what one time cannot: the date order, and where the clocks went back."""
+    settings = settings.model_copy(update={"date_order": settings.date_order or _date_order_in(texts)})
+    moments = [read_time(text, settings) for text in texts]
+    for is_open, run in groupby(range(len(texts)), lambda row: _CLOCK_CHANGE in (moments[row].note or "")):
+        rows = list(run)
+        firsts = [read_time(texts[row], settings, 0).time for row in rows if is_open]
+        backs = [at for at, (one, later) in enumerate(pairwise(firsts), start=1) if one and later and later < one]
+        if len(backs) == 1:
+            for at, row in enumerate(rows):
+                moments[row] = read_time(texts[row], settings, int(at >= backs[0]))
+    return moments
+
+
+def _read(text: str, settings: ReadSettings, fold: int | None) -> Moment:
     # The parser would take UTC+01:00 the POSIX way, as an hour behind.
     if not (text := re.sub(r"\s*\(?(?:UTC|GMT)\s*([-+][\d:]+)\)?", r" \1", text).strip()):
         return Moment()
@@ -34,18 +64,25 @@ def read_time(text: str, settings: ReadSettings) -> Moment:
         day_first = order == "dmy"
     try:
         # Whatever the text leaves out comes from the filler, and so differs between the two.
-        time, other = (parser.parse(text, default=day, dayfirst=day_first, tzinfos=_offset) for day in _FILLERS)
+        time, other = (
+            datetime.fromisoformat(text)
+            if _ISO.fullmatch(text)
+            else parser.parse(text[:100], default=day, dayfirst=day_first, tzinfos=_offset)
+            for day in _FILLERS
+        )
         if time != other:
             return Moment(note=f"{text!r} is not a whole date and time")
-        earlier, later = (_in_utc(time.replace(fold=fold), settings) for fold in (0, 1))
+        earlier, later = (
+            _in_utc(time.replace(fold=fold), settings) for fold in ((0, 1) if fold is None else (fold, fold))
+        )
     except (ValueError, OverflowError, OSError):
         return Moment(note=f"{text[:60]!r} cannot be read as a date and time")
     if earlier != later:
-        return Moment(note=f"the time {text} is ambiguous: the clocks changed during that hour")
+        return Moment(note=f"the time {text} is ambiguous: {_CLOCK_CHANGE}")
     return Moment(earlier)
 
 
-def date_order_in(texts: Iterable[str]) -> str | None:
+def _date_order_in(texts: Iterable[str]) -> str | None:
     """The order that a column's own dates prove, by a day above 12."""
     dates = [(int(date[1]), int(date[3])) for text in texts if (date := _DAY_AND_MONTH.search(text))]
     orders = {"dmy" if first > 12 else "mdy" for first, second in dates if max(first, second) > 12}

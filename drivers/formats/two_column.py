@@ -6,15 +6,16 @@ from titerwatch.core.errors import UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import AXIS_UNITS, unit_in
 from titerwatch.drivers.formats.document import Document, check_axis
+from titerwatch.drivers.formats.facts import unit_in_titles
 from titerwatch.drivers.formats.numbers import MISSING, SATURATED
 from titerwatch.drivers.formats.table import HEAD_ROWS, Table
 
-NAME = "two-column text"
+NAME = "Two-column text, as from WiRE"
 
 
 def recognises(document: Document) -> bool:
     table, start = document.table, _first_pair(document.table)
-    if start is None or document.content.startswith(b"##TITLE"):  # JCAMP's columns need its header's scale factors
+    if start is None:
         return False
     # Beside a column of text, only a heading can tell a spectrum from any other table.
     return bool(table.filled[start] == 2 or AXIS_UNITS & set(_units(table, start, _columns(table, start))))
@@ -45,7 +46,9 @@ def read(document: Document) -> list[Spectrum]:
         columns, units = columns[::-1], units[::-1]
     axis, values = table.numbers(np.arange(start, stop), columns).T.copy()
     check_axis(axis)
-    return [Spectrum(document.stem, axis, values, axis_unit=units[0], value_unit=units[1])]
+    return [
+        Spectrum(document.stem, axis, values, axis_unit=units[0], value_unit=units[1] or unit_in_titles(table, start))
+    ]
 
 
 def _first_pair(table: Table) -> int | None:

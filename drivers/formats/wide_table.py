@@ -11,11 +11,13 @@ from titerwatch.core.names import column_key
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import unit_in
 from titerwatch.drivers.formats.document import Document, check_axis, check_count, distinct
+from titerwatch.drivers.formats.facts import unit_in_titles
 from titerwatch.drivers.formats.numbers import NUMBER
 from titerwatch.drivers.formats.table import HEAD_ROWS, Table
-from titerwatch.drivers.formats.times import read_time
+from titerwatch.drivers.formats.times import Moment, read_times
 
-NAME = "wide tables"
+NAME = "Tables with one spectrum a row"
+GROWS = True  # each whole line is a whole spectrum
 MIN_CHANNELS = 3
 SAMPLE_COLUMNS = ("sampleid", "sample", "samplename", "name", "id")
 TIME_COLUMNS = ("acquired", "timestamp", "datetime")
@@ -45,14 +47,24 @@ def read(document: Document) -> list[Spectrum]:
     columns = {name: table.column(rows, column) for column, name in names.items()}
     blank = [""] * len(rows)
     ids = _find(columns, SAMPLE_COLUMNS) or (table.column(rows, 0) if 0 in others and 0 not in names else blank)
-    times = _find(columns, TIME_COLUMNS) or _dates_and_times(columns) or blank
+    times = _find(columns, TIME_COLUMNS) or _dates_and_times(columns)
+    moments = read_times(times, document.settings) if times else [Moment()] * len(rows)
+    value_unit = unit_in_titles(table, header)
     samples = [name or f"{document.stem}:{number}" for number, name in enumerate(ids, start=1)]
     spectra = []
     for number, (sample, position) in enumerate(zip(samples, distinct(samples), strict=True)):
-        acquired, note = read_time(times[number], document.settings)
         metadata = {name: table.notation.plain(cells[number]) for name, cells in columns.items()}
         spectra.append(
-            Spectrum(sample, axis, values[number], position, axis_unit, None, acquired, metadata=metadata, note=note)
+            Spectrum(
+                sample,
+                axis,
+                values[number],
+                position,
+                axis_unit,
+                value_unit,
+                metadata=metadata,
+                **moments[number].facts(),
+            )
         )
     return spectra
 

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from datetime import date, datetime, time
 from typing import NamedTuple
 
-import python_calamine
-
 from titerwatch.core.errors import NotReadyError, UnreadableError
 
 MAX_ROWS, MAX_CELLS, MAX_UNPACKED_BYTES = 100_000, 5_000_000, 512 * 2**20
@@ -32,6 +30,8 @@ def shows_percent(content: bytes) -> bool:
 
 
 def read_pages(content: bytes) -> list[Page]:
+    import python_calamine
+
     try:
         percents = set(_percent_cells(content)) if content.startswith(_ZIP) else set()
         book, pages = python_calamine.load_workbook(io.BytesIO(content)), []
@@ -71,5 +71,5 @@ def _percent_cells(content: bytes) -> Iterator[tuple[str, int, int]]:
 def _spelled(value: object) -> str:
     if isinstance(value, float):
         text = f"{value:.15g}"
-        return f"{text}0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text  # so that 1.234 is no thousand
+        return f"{text}0" if text[-4:-3] == "." and 1 <= abs(value) < 1000 else text  # so that 1.234 is no thousand
     return value.isoformat() if isinstance(value, datetime | date | time) else str(value).strip()

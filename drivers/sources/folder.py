@@ -6,7 +6,7 @@ import queue
 import re
 import stat
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -16,16 +16,21 @@ from typing import Annotated, Literal
 import msgspec
 from pydantic import BeforeValidator, Field
 
-from titerwatch.drivers.settings import ConfigPath, ReadSettings
+from titerwatch.core.exports import rank_of
+from titerwatch.drivers.settings import ConfigPath
 from titerwatch.drivers.sources.changes import REPORTS_CLOSING, Change, ChangeFeed
-from titerwatch.drivers.sources.listing import is_temporary, natural_key, walk
-from titerwatch.drivers.sources.source import Arrival, Intake, Source, stamp_of
+from titerwatch.drivers.sources.glances import Glances
+from titerwatch.drivers.sources.listing import is_temporary, natural_key
+from titerwatch.drivers.sources.source import Arrival, Intake, Receipt, Source, SourceSettings, stamp_of
 
 SCAN_SLICE = 100  # files between two looks at the inbox, so that old files never delay a new one
-SCAN_SHARE = 0.02  # of one core, at most
+SCAN_SHARE, GLANCE_SHARE = 0.02, 0.2  # of one core, at most
 HELD_OPEN_SECONDS = 60.0  # some programs never close their file
 MAX_RETRY_SECONDS = 60.0
 RELEASE_SECONDS = 0.05
+BETTER_SUFFIXES = ".wdf", ".WDF", ".txt", ".TXT"
+GROWING_QUIET_PERIODS = 3  # a file that changes for this long has its whole lines read
+LIVE_BACKLOG, OLD_BATCH = 1000, 8  # of a longer backlog, the oldest files are read a few at a time, between new ones
 
 
 def _as_patterns(value: object) -> object:
@@ -36,7 +41,7 @@ def _as_patterns(value: object) -> object:
 Patterns = Annotated[list[str], BeforeValidator(_as_patterns)]
 
 
-class FolderSettings(ReadSettings):
+class FolderSettings(SourceSettings):
     driver: Literal["folder"]
     path: ConfigPath
     pattern: Patterns = Field(default=["*"], min_length=1)
@@ -49,7 +54,8 @@ class FolderSettings(ReadSettings):
         return Folder(self)
 
     def mistakes(self) -> dict[str, str]:
-        return {} if self.path.is_dir() else {"path": f"{self.path} is not a folder; create it or mount its share"}
+        fix = {} if self.path.is_dir() else {"path": f"{self.path} is not a folder; create it or mount its share"}
+        return super().mistakes() | fix
 
 
 @dataclass
@@ -58,6 +64,7 @@ class _Pending:
     since: float  # when it last changed, on the monotonic clock
     due: float = math.inf  # when to offer it; infinite while an offer is out
     tries: int = 0
+    restless_since: float = 0.0
 
 
 class Folder:
@@ -68,13 +75,16 @@ class Folder:
         self._taken: dict[str, str] = {}
         self._pending: dict[str, _Pending] = {}
         self._created: dict[str, bool] = {}  # new files that are not closed yet; True once written to
+        self._old: dict[str, Arrival] = {}  # the newest last
+        self._old_out: set[str] = set()
+        self._glances = Glances()
         self._feed: ChangeFeed | None = None
         self._watched: tuple[int, int] | None = None
         self._is_holding = True  # new files queue behind the backlog, so that charts see them in order
         self._hold_until = self._next_release = math.inf
 
-    def done(self, arrival: Arrival, final: bool) -> None:
-        self._inbox.put((arrival, final))
+    def done(self, arrival: Arrival, receipt: Receipt) -> None:
+        self._inbox.put((arrival, receipt.final))
 
     def stop(self) -> None:
         self._inbox.put(None)
@@ -89,6 +99,7 @@ class Folder:
                     if (message := self._inbox.get(timeout=max(0.0, wait))) is None:
                         return
                     if isinstance(message, Change):
+                        self._glances.explain(message.path)
                         self._on_change(message)
                     else:
                         self._on_done(*message)
@@ -101,6 +112,7 @@ class Folder:
 
     def _scans(self) -> Iterator[float]:
         """Scan for ever, a slice at a time, yielding how long to pause."""
+        first_device = None
         while True:
             errors: list[OSError] = []
             try:
@@ -108,19 +120,55 @@ class Folder:
                 self._watch((status.st_dev, status.st_ino))
             except OSError:
                 self._watch(None)
-            entries, spent, backlog = walk(self._root, errors.append), time.thread_time(), math.isinf(self._hold_until)
-            started, seen = time.monotonic(), list[_Pending]()
-            while batch := list(islice(entries, SCAN_SLICE)):
-                seen += filter(None, (self._look(entry.path) for entry in batch))
-                yield 0.0
-            for pending in sorted((one for one in seen if one.since >= started), key=_age):
-                self._ask_for_proof(pending)
-            if backlog:
+            spent, count = time.thread_time(), (yield from self._survey(self._glances.walk(self._root, errors.append)))
+            if math.isinf(self._hold_until):
                 self._hold_until = time.monotonic() + (self._settings.quiet_seconds if self._pending else 0)
                 self._next_release = 0.0
-            faults = [e for e in errors if e.filename == self._root or not isinstance(e, FileNotFoundError)]
-            self._intake.report(f"cannot list {faults[0].filename}: {faults[0].strerror}" if faults else None)
-            yield max(self._settings.scan_seconds, (time.thread_time() - spent) / SCAN_SHARE)
+            first_device = self._watched[0] if count and self._watched else first_device
+            faults = [
+                e for e in errors if e.filename == self._root.rstrip(os.sep) or not isinstance(e, FileNotFoundError)
+            ]
+            if faults:
+                self._intake.report(f"cannot list {faults[0].filename}: {faults[0].strerror}")
+            elif self._watched and first_device not in (None, self._watched[0]):
+                self._intake.report(f"{self._root} is empty and on another disk: its share is no longer mounted")
+            else:
+                self._intake.report(None)
+            # Between the scans of a large folder, a glance finds the new files that a share gives no notice of.
+            due = time.monotonic() + (time.thread_time() - spent) / SCAN_SHARE
+            yield self._settings.scan_seconds
+            while time.monotonic() < due and self._watched and os.path.isdir(self._root):  # noqa: PTH112
+                spent = time.thread_time()
+                yield from self._survey(self._glances.news())
+                yield max(self._settings.scan_seconds, (time.thread_time() - spent) / GLANCE_SHARE)
+
+    def _survey(self, paths: Iterator[str]) -> Generator[float, None, int]:
+        """Look at each file, and return how many there are."""
+        started, count, found = time.monotonic(), 0, list[Arrival]()
+        while batch := list(islice(paths, SCAN_SLICE)):
+            count += len(batch)
+            for arrival in filter(None, map(self._state_of, batch)):
+                if arrival.name in self._pending:
+                    self._track(arrival)
+                elif arrival.name not in self._old:
+                    found.append(arrival)
+            yield 0.0
+        found.sort(key=lambda arrival: arrival.modified_ns)
+        self._old |= {one.name: msgspec.structs.replace(one, is_old=True) for one in found[:-LIVE_BACKLOG]}
+        for one in found[-LIVE_BACKLOG:]:
+            self._look(os.fsdecode(one.path))
+        for pending in sorted((one for one in self._pending.values() if one.since >= started), key=_age):
+            self._ask_for_proof(pending)
+        self._offer_old()
+        return count
+
+    def _offer_old(self) -> None:
+        while self._old and len(self._old_out) < OLD_BATCH and not self._is_holding:
+            name, arrival = self._old.popitem()
+            if name not in self._pending and self._taken.get(name) != arrival.stamp:
+                self._old_out.add(name)
+                self._pending[name] = _Pending(arrival, time.monotonic())
+                self._intake.offer(arrival)
 
     def _watch(self, folder: tuple[int, int] | None) -> None:
         """A folder that is remounted or remade is a new one, and needs a new watch."""
@@ -158,7 +206,10 @@ class Folder:
         return name if _matches(name, self._settings.pattern) and not _matches(name, self._settings.exclude) else None
 
     def _look(self, path: str) -> _Pending | None:
-        """Note the file's present state. Any change starts its quiet period again."""
+        return self._track(arrival) if (arrival := self._state_of(path)) else None
+
+    def _state_of(self, path: str) -> Arrival | None:
+        """None if the file is not wanted, is gone, or is taken as it stands."""
         if (name := self._name(path)) is None:
             return None
         try:
@@ -169,11 +220,21 @@ class Folder:
             self._pending.pop(name, None)
             self._created.pop(name, None)
             return None
-        pending = self._pending.get(name)
-        if pending is None or pending.arrival.stamp != stamp_of(status):
-            arrival = Arrival(name, stamp_of(status), os.fsencode(path), status.st_size, status.st_mtime_ns, "quiet")
-            pending = self._pending[name] = _Pending(arrival, time.monotonic())
-            self._schedule(pending, self._settings.quiet_seconds)
+        return Arrival(name, stamp_of(status), os.fsencode(path), status.st_size, status.st_mtime_ns, "quiet")
+
+    def _track(self, arrival: Arrival) -> _Pending:
+        """Any change starts a file's quiet period again."""
+        before, now = self._pending.get(arrival.name), time.monotonic()
+        if before and before.arrival.stamp == arrival.stamp:
+            return before
+        pending = self._pending[arrival.name] = _Pending(arrival, now, restless_since=now)
+        self._schedule(pending, self._settings.quiet_seconds)
+        self._glances.follow(os.fsdecode(arrival.path))
+        if before and before.restless_since and not self._is_holding:
+            if now - before.restless_since < GROWING_QUIET_PERIODS * self._settings.quiet_seconds:
+                pending.restless_since = before.restless_since
+            else:
+                self._intake.offer(msgspec.structs.replace(arrival, evidence="growing"))
         return pending
 
     def _schedule(self, pending: _Pending, seconds: float) -> None:
@@ -190,19 +251,35 @@ class Folder:
                 self._schedule(pending, self._settings.quiet_seconds)
             else:
                 self._offer(pending)
+        self._offer_old()
         self._next_release = max(now + RELEASE_SECONDS, min((p.due for p in self._pending.values()), default=math.inf))
 
     def _offer(self, pending: _Pending) -> None:
-        pending.due = math.inf
-        self._intake.offer(pending.arrival)
+        if self._awaits_original(pending):
+            self._schedule(pending, RELEASE_SECONDS)
+        else:
+            pending.due = math.inf
+            self._intake.offer(pending.arrival)
+
+    def _awaits_original(self, pending: _Pending) -> bool:
+        """An export goes after the better file of its measurement, unless that one is stuck."""
+        name = pending.arrival.name
+        others = (self._pending.get(name.rpartition(".")[0] + suffix) for suffix in BETTER_SUFFIXES)
+        return time.monotonic() < pending.since + 3 * self._settings.quiet_seconds and any(
+            one and not math.isinf(one.due) and not one.tries and rank_of(one.arrival.name) < rank_of(name)
+            for one in others
+        )
 
     def _ask_for_proof(self, pending: _Pending) -> None:
         if not self._is_holding and not math.isinf(pending.due):
             self._intake.offer(msgspec.structs.replace(pending.arrival, evidence="none"))
 
     def _on_done(self, arrival: Arrival, final: bool) -> None:
+        self._old_out.discard(arrival.name)
+        if not self._old_out:
+            self._offer_old()
         pending = self._pending.get(arrival.name)
-        if pending is None or pending.arrival.stamp != arrival.stamp:
+        if pending is None or pending.arrival.stamp != arrival.stamp or arrival.evidence == "growing":
             return
         if final:
             self._taken[arrival.name] = arrival.stamp
@@ -217,5 +294,7 @@ def _age(pending: _Pending) -> tuple[int, list[str | int]]:
 
 
 def _matches(name: str, patterns: list[str]) -> bool:
+    if patterns in ([], ["*"]):
+        return bool(patterns)
     spellings = name.lower(), name.lower().rpartition("/")[2]
     return any(fnmatchcase(spelling, pattern) for pattern in patterns for spelling in spellings)

@@ -15,12 +15,15 @@ def is_temporary(name: str) -> bool:
     return bool(_TEMPORARY.search(name.lower()))
 
 
-def walk(folder: str, on_error: Callable[[OSError], None]) -> Iterator[os.DirEntry[str]]:
+def walk(
+    folder: str, on_error: Callable[[OSError], None], on_folder: Callable[[str], object] = str
+) -> Iterator[os.DirEntry[str]]:
     """Yield the files in a folder and its subfolders. Links to folders are not followed."""
     folders = [folder]
     while folders:
         try:
-            with os.scandir(folders.pop()) as entries:
+            on_folder(folder := folders.pop())
+            with os.scandir(folder) as entries:
                 for entry in entries:
                     if is_temporary(entry.name):
                         continue

@@ -1,22 +1,29 @@
 """The contract between a source and the daemon."""
 
 import os
-from collections.abc import Mapping
-from typing import Literal, Protocol
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
+from titerwatch.core.result import Result
+from titerwatch.drivers.settings import ReadSettings
+
 
 class Arrival(msgspec.Struct, frozen=True):
-    """One state of one file."""
+    """One state of one file, or one message of a live source."""
 
     name: str  # unique within its source
     stamp: str
     path: bytes
     size: int
     modified_ns: int
-    evidence: Literal["renamed", "quiet", "none"]  # that it is finished; with none, its format must prove that
+    # That it is finished. With none, its format must prove that. Of one that is growing, whole lines are read.
+    evidence: Literal["renamed", "quiet", "sent", "growing", "none"]
     frames: tuple["Arrival", ...] = ()  # the files of a set, which this arrival stands for
+    content: bytes = b""  # of a small message, in place of a path
+    is_old: bool = False  # from a long backlog: stored, but not charted
 
     @property
     def files(self) -> tuple["Arrival", ...]:
@@ -28,13 +35,24 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+class Receipt(NamedTuple):
+    """What became of an arrival."""
+
+    final: bool  # if not, offering it again may help
+    cause: str | None = None  # why it gave no measurement
+    results: Sequence[list[Result]] = ()  # of each measurement and monitor
+
+
 class Intake(Protocol):
-    """The daemon's side. Neither call blocks."""
+    """The daemon's side. No call blocks."""
 
     def offer(self, arrival: Arrival) -> None: ...
 
     def report(self, problem: str | None) -> None:
         """Say why the source cannot work, or that it works again."""
+
+    def lose(self, count: int, cause: str) -> None:
+        """Say that measurements were made, but will never be offered."""
 
 
 class Source(Protocol):
@@ -43,7 +61,22 @@ class Source(Protocol):
     def run(self, intake: Intake, taken: Mapping[str, str]) -> None:
         """Offer arrivals, oldest first, until stopped. `taken` has the stamp of each name that is already stored."""
 
-    def done(self, arrival: Arrival, final: bool) -> None:
-        """Called when an offer's outcome is stored. One that is not final is to be offered again."""
+    def done(self, arrival: Arrival, receipt: Receipt) -> None:
+        """Called when an offer's outcome is stored."""
 
     def stop(self) -> None: ...
+
+
+class SourceSettings(ReadSettings):
+    """A source's keys in the config. A subclass narrows `driver` to a Literal, and adds its own."""
+
+    driver: str
+
+    def open(self) -> Source:
+        """Must not touch the instrument: `run` does, and reports what fails."""
+        raise NotImplementedError
+
+    def mistakes(self) -> dict[str, str]:
+        """Each key whose file or folder is missing, with its fix."""
+        paths = {key: value for key, value in self if isinstance(value, Path)}
+        return {key: f"{path} does not exist" for key, path in paths.items() if not path.exists()}

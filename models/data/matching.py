@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.names import cell, sample_key, split_well, without_repeat
-from titerwatch.core.pairing import BATCH_COLUMNS, PLATE_COLUMNS, Identity, identify, keys_of
+from titerwatch.core.names import cell, sample_key, without_repeat
+from titerwatch.core.pairing import BATCH_COLUMNS, Identity, identify, keys_of
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.drivers.formats.times import date_order_in, read_time
+from titerwatch.drivers.formats.times import read_times
 from titerwatch.drivers.formats.wide_table import SAMPLE_COLUMNS
-from titerwatch.drivers.sheets import PAGE, Row
+from titerwatch.drivers.sheets import PAGE, Row, plates_of, well_of
 from titerwatch.models.data.request import Data
 from titerwatch.models.data.retests import RETEST
 
@@ -58,12 +58,7 @@ def by_name(spectra: Sequence[Spectrum], rows: Sequence[Row], data: Data) -> Mat
 
 def by_well(spectra: Sequence[Spectrum], rows: Sequence[Row], data: Data) -> Matches:
     def of_row(row: Row) -> Identity | None:
-        well = cell(row.cells, "well", "well id", "position") or cell(row.cells, "row") + cell(
-            row.cells, "column", "col"
-        )
-        plate = cell(row.cells, *PLATE_COLUMNS)
-        names = keys_of(plate, f"plate {plate}" * plate.isdigit())
-        return Identity(found[1], _batch_in(row), names) if (found := split_well(well)) else None
+        return Identity(well, _batch_in(row), plates_of(row)) if (well := well_of(row)) else None
 
     return _by_identity(
         spectra, list(map(of_row, rows)), lambda one: iter([identify(one.sample, one.metadata, one.folder)])
@@ -73,12 +68,11 @@ def by_well(spectra: Sequence[Spectrum], rows: Sequence[Row], data: Data) -> Mat
 def by_time(spectra: Sequence[Spectrum], rows: Sequence[Row], data: Data) -> Matches:
     """Each row takes the nearest spectrum of its batch."""
     texts = list(map(time_in, rows))
-    settings = data.settings.model_copy(update={"date_order": data.settings.date_order or date_order_in(texts)})
-    moments = [read_time(text, settings) for text in texts]
+    moments = read_times(texts, data.settings)
     if unsettled := next((one.note for one in moments if one.note and "date_order" in one.note), None):
         raise TiterwatchError(unsettled)
-    timed = [one for one in spectra if one.acquired]
-    seconds = np.array([one.acquired.timestamp() for one in spectra if one.acquired])
+    timed = [one for one in spectra if one.acquired and not one.note]
+    seconds = np.array([one.acquired.timestamp() for one in timed if one.acquired])
     batches, stated = list(map(_batches_of, timed)), list(map(_batch_in, rows))
     is_scoped = not frozenset[str]().union(*batches).isdisjoint(frozenset[str]().union(*stated))
     matches = Matches({}, {number: one.note for number, one in enumerate(moments) if one.note})

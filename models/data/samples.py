@@ -14,7 +14,7 @@ from titerwatch.core.names import cell, headings_for, without_repeat
 from titerwatch.core.pairing import Bundle, Identity, identify, pair_spectra
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import conflict, unit_in
-from titerwatch.drivers.instruments import files_below, read_spectra
+from titerwatch.drivers.instruments import spectra_below
 from titerwatch.models.data.labels import SHEET_ROW, Instruments, with_labels
 from titerwatch.models.data.notes import Notes, listed
 from titerwatch.models.data.request import Data
@@ -50,29 +50,23 @@ def read_samples(data: Data, notes: Notes) -> list[Sample]:
 
 def read_instrument(name: str, paths: Sequence[Path], data: Data, notes: Notes) -> list[Spectrum]:
     """In a folder, what is no spectrum is listed and passed over."""
-    aside = {path.resolve() for path in (*data.labels, *map(Path, data.each("solvent").values()))}
-    files = [(file, root) for file, root in files_below(paths) if root is None or not _is_among(file, root, aside)]
-    originals = {file.with_suffix("") for file, _ in files if file.suffix.lower() == ".wdf"}
-    units = _unit(data, "axis_unit", name), _unit(data, "value_unit", name)
-    spectra = []
-    for file, root in files:
-        if root and file.suffix.lower() != ".wdf" and file.with_suffix("") in originals:
-            notes.leave_out(str(file), "it is an export of the .wdf beside it")
-            continue
-        try:
-            found = read_spectra(file, root, data.settings)
-        except UnreadableError as error:
-            if root is None:
-                raise
-            notes.leave_out(str(file), f"it cannot be read ({str(error).removeprefix(f'{file}: ')})")
-            continue
+
+    def skip(file: Path, error: UnreadableError | None) -> None:
+        if error and file in paths:
+            raise error
+        cause = str(error).removeprefix(f"{file}: ")
+        notes.leave_out(str(file), f"it cannot be read ({cause})" if error else "it is an export of a file beside it")
+
+    aside = [*data.labels, *map(Path, data.each("solvent").values())]
+    units, spectra = (_unit(data, "axis_unit", name), _unit(data, "value_unit", name)), []
+    for file, found in spectra_below(paths, data.settings, skip, aside):
         if len(found) == 1 and not (found[0].acquired or found[0].note):
             found = [replace(found[0], acquired=datetime.fromtimestamp(file.stat().st_mtime, UTC))]
         spectra += [_with_units(one, *units) for one in found]
     if not spectra:
         raise TiterwatchError(f"no spectra were found{notes.causes()}")
     if data.labels and (note := next((one.note for one in spectra if one.note), None)):
-        notes.say(f"some spectra have no time: {note}")
+        notes.say(f"some spectra are kept out of a join by time: {note}")
     return spectra
 
 
@@ -88,11 +82,6 @@ def column(samples: Sequence[Sample], name: str, option: str) -> tuple[list[str]
         raise TiterwatchError(f"{option} {name}: no such column; {has}. --labels gives a lab sheet")
     cells = [one.cells.get(heading_in[tuple(one.cells)] or "", "") for one in samples]
     return list(dict.fromkeys(filter(None, heading_in.values()))), cells
-
-
-def _is_among(file: Path, root: Path, aside: set[Path]) -> bool:
-    inside = root.resolve() / file.relative_to(root)
-    return inside in aside or any(folder in aside for folder in inside.parents[: len(file.relative_to(root).parts) - 1])
 
 
 def _unit(data: Data, option: str, name: str) -> str | None:

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
+import numpy as np
 import yaml
 
 from support.command import TITERWATCH
@@ -60,6 +63,13 @@ class Line:
         with JournalReader.open(self.state) as journal:
             wait_for(lambda: journal.last_id("results") >= at_least, f"{at_least} results")
             return list(journal.results())
+
+    def raw_values(self):
+        with closing(sqlite3.connect(f"file:{self.state}/journal.sqlite?mode=ro", uri=True)) as journal:
+            return [
+                np.frombuffer(one)
+                for (one,) in journal.execute("SELECT content FROM measurements JOIN arrays ON sha256 = raw")
+            ]
 
     def alarms(self):
         with JournalReader.open(self.state) as journal:

@@ -51,10 +51,10 @@ function showChart(chart) {
 }
 
 function healthRows(live) {
-  const sources = Object.entries(live.sources).map(([name, { problem, silent_seconds, waiting }]) => [
-    problem ? "problem" : "",
+  const sources = Object.entries(live.sources).map(([name, { problem, silent_seconds, waiting, lost }]) => [
+    problem || lost ? "problem" : "",
     name,
-    problem ?? `silent for ${duration(silent_seconds)}, ${waiting} waiting`,
+    problem ?? `silent for ${duration(silent_seconds)}, ${waiting} waiting${lost ? `, ${lost} lost` : ""}`,
   ]);
   const outputs = Object.entries(live.outputs).map(([name, { problem, unsent, refused }]) => [
     problem || refused ? "problem" : "",
@@ -75,7 +75,7 @@ function show(live) {
   const results = live.recent.toReversed().map((result) => [
     result.quality,
     clock(result.acquired) + (result.late ? " (late)" : ""),
-    result.sample,
+    result.role === "sample" ? result.sample : `${result.sample} (${result.role})`,
     `${result.monitor}: ${result.analyte}`,
     result.quality === "bad" ? "–" : `${number(result.value)} ${result.unit}`,
     [result.quality, ...result.reasons.slice(0, 1)].join(": "),

@@ -12,13 +12,14 @@ from sklearn.svm import SVC
 
 from titerwatch.core.arrays import Floats, Integers, Mask
 from titerwatch.models.folds import FOLDS
-from titerwatch.models.parts import Distances, Linear, Mapped, Part, Pooled, squared_distances
+from titerwatch.models.parts import Distances, Linear, Mapped, Part, Pooled, Sum, squared_distances
 from titerwatch.models.ridge import spread_evenly
 from titerwatch.models.screening.methods.learners import fitted
 from titerwatch.models.screening.methods.saliva import Features
 from titerwatch.models.screening.problem import Problem
 
 DRAWS, REPEATS = 24, 5
+BEST = 4  # settings whose models are averaged: on few specimens, the very best is mostly luck
 MAX_POOL = 2500
 USUAL_FEATURES = 40  # that the paper's range of widths suits; with more, distances and widths grow alike
 Merit = Callable[[Floats, Integers], Floats]
@@ -77,16 +78,20 @@ def _fit(problem: Problem, merit: Merit) -> Part:
                 losses += np.sign(scores[~is_member] - scores[is_member, None]).ravel().tolist()
         return float(np.mean(losses or [0]))
 
-    best = min((_draw(features, rng) for _ in range(DRAWS)), key=loss)
-    kept, weights, intercepts = machine(embedded(best), best, np.ones(len(problem.y), dtype=bool))
-    distances = Distances(features.part(best.columns), features.x[pool[kept]][:, best.columns])
-    return Linear(Pooled(Mapped(distances, lambda squares: np.exp(squares / -best.width)), "max"), weights, intercepts)
+    def model(setting: Setting) -> Part:
+        kept, weights, intercepts = machine(embedded(setting), setting, np.ones(len(problem.y), dtype=bool))
+        distances = Distances(features.part(setting.columns), features.x[pool[kept]][:, setting.columns])
+        nearest = Pooled(Mapped(distances, lambda squares: np.exp(squares / -setting.width)), "max")
+        return Linear(nearest, weights / BEST, intercepts / BEST)
+
+    return Sum([model(one) for one in sorted((_draw(features, rng) for _ in range(DRAWS)), key=loss)[:BEST]])
 
 
 def _draw(features: Features, rng: np.random.Generator) -> Setting:
     columns = features.draw(rng)
     width = rng.uniform(1, 70) * max(1, len(columns) / USUAL_FEATURES)
-    return Setting(columns, width, rng.uniform(0.05, 0.6), rng.uniform(1, 50))
+    # The best members of a pool are much alike, so half the draws keep it whole, as Chen et al. do.
+    return Setting(columns, width, rng.choice([rng.uniform(0.05, 0.6), 1.0]), rng.uniform(1, 50))
 
 
 def _linear_svm(x: Floats, indicators: Floats, cost: float) -> tuple[Floats, Floats]:

@@ -1,0 +1,19 @@
+"""Formats and sources from other packages, found through their entry points."""
+
+from importlib.metadata import entry_points
+from typing import Any
+
+from titerwatch.core.errors import TiterwatchError
+
+
+def plugins(group: str) -> dict[str, Any]:
+    """One that is broken stops the start: carrying on without it could misread its files."""
+    loaded = {}
+    for point in sorted(entry_points(group=group), key=lambda one: one.name):
+        try:
+            loaded[point.name] = point.load()
+        except Exception as error:
+            raise TiterwatchError(
+                f"the plug-in {point.value} cannot be loaded ({error!r}); mend or remove it"
+            ) from error
+    return loaded

@@ -1,0 +1,160 @@
+"""Spectra and camera frames that other programs send over ZeroMQ. Each is answered once it is stored."""
+
+import ipaddress
+import queue
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, Literal, Self
+
+import msgspec
+import zmq
+import zmq.auth
+from pydantic import Field, model_validator
+from zmq.auth.thread import ThreadAuthenticator
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.result import public_records
+from titerwatch.drivers.keys import public_key, secret_keys
+from titerwatch.drivers.packets import MAX_HEADER_BYTES, Header, start_of
+from titerwatch.drivers.settings import ConfigPath
+from titerwatch.drivers.sources.feed import LiveSource
+from titerwatch.drivers.sources.source import Arrival, Receipt, Source, SourceSettings
+
+MAX_PART_BYTES = 256 * 2**20
+MAX_SENDERS = 1000  # whose place in their sequence is remembered
+POLL_MS = 100
+
+
+class StreamSettings(SourceSettings):
+    driver: Literal["stream"]
+    address: str = "tcp://127.0.0.1:8710"
+    secret_key: ConfigPath | None = None
+    client_keys: list[ConfigPath] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _guarded(self) -> Self:
+        if not (found := re.fullmatch(r"tcp://([\d.]+):(\d{1,5})", self.address)):
+            raise ValueError("write the address as tcp://127.0.0.1:8710, with this computer's IPv4 number")
+        if bool(self.secret_key) != bool(self.client_keys):
+            raise ValueError("give secret_key and client_keys together")
+        if not self.secret_key and not ipaddress.ip_address(found[1]).is_loopback:
+            raise ValueError(
+                "other computers can reach this address: give secret_key and client_keys, from `titerwatch keys`"
+            )
+        return self
+
+    def open(self) -> Source:
+        return Stream(self)
+
+    def mistakes(self) -> dict[str, str]:
+        mistakes = super().mistakes()
+        for key, read, paths in (
+            ("secret_key", secret_keys, [self.secret_key]),
+            ("client_keys", public_key, self.client_keys),
+        ):
+            try:
+                list(map(read, filter(None, paths)))
+            except TiterwatchError as error:
+                mistakes[key] = str(error)
+        return mistakes
+
+
+class _Listed(frozenset[bytes]):
+    def callback(self, domain: str, key: bytes) -> bool:
+        return key in self
+
+
+class Stream(LiveSource):
+    """While the daemon has no room, nothing is read or answered, which holds the senders back."""
+
+    name = "stream"
+
+    def __init__(self, settings: StreamSettings) -> None:
+        super().__init__()
+        self._settings, self._sequences = settings, dict[str, int]()
+        self._receipts: queue.SimpleQueue[tuple[str, Receipt]] = queue.SimpleQueue()
+        self._ringer: socket.socket | None = None
+
+    def serve(self) -> None:
+        with self._listening() as router:
+            self.intake.report(None)
+            for _ in self._turns(router):
+                continue
+
+    @contextmanager
+    def _listening(self) -> Iterator[zmq.Socket[bytes]]:
+        with ExitStack() as stack:
+            context = stack.enter_context(zmq.Context())
+            router = stack.enter_context(context.socket(zmq.ROUTER))
+            router.linger, router.rcvhwm, router.maxmsgsize = 0, 2, MAX_PART_BYTES
+            try:
+                if self._settings.secret_key:
+                    router.curve_publickey, router.curve_secretkey = secret_keys(self._settings.secret_key)
+                    router.curve_server, guard = True, ThreadAuthenticator(context)
+                    guard.start()  # without it, CURVE would admit any key
+                    stack.callback(guard.stop)
+                    guard.configure_curve_callback("*", _Listed(map(public_key, self._settings.client_keys)))
+                router.bind(self._settings.address)
+            except (zmq.ZMQError, TiterwatchError) as error:
+                raise OSError(f"cannot listen on {self._settings.address}: {error}") from error
+            yield router
+
+    def _turns(self, router: zmq.Socket[bytes]) -> Iterator[None]:
+        """Take messages and answer them until stopped, yielding after each wait."""
+        bell, self._ringer = socket.socketpair()
+        senders: dict[str, tuple[list[bytes], int]] = {}  # by stamp: the way back, and the sequence
+        with bell, self._ringer:
+            self._ringer.setblocking(False)
+            poller = zmq.Poller()
+            poller.register(bell.fileno(), zmq.POLLIN)
+            while not self.stopping.is_set():
+                poller.register(router, zmq.POLLIN if self.has_room() else 0)
+                ready = dict(poller.poll(POLL_MS))
+                if bell.fileno() in ready:
+                    bell.recv(65536)
+                while not self._receipts.empty():
+                    stamp, receipt = self._receipts.get()
+                    if stamp in senders:
+                        _answer(router, *senders.pop(stamp), receipt)
+                if router in ready:
+                    senders |= self._take(router)
+                yield
+
+    def _take(self, router: zmq.Socket[bytes]) -> dict[str, tuple[list[bytes], int]]:
+        identity, *parts = router.recv_multipart(copy=False)
+        way = [identity.bytes, *[b""] * (len(parts) > 1 and not len(parts[0]))]  # REQ puts an empty part in front
+        first, *numbers = parts[len(way) - 1 :]
+        try:
+            if len(first) > MAX_HEADER_BYTES or sum(map(len, numbers)) > MAX_PART_BYTES:
+                raise ValueError(
+                    f"the limits are {MAX_HEADER_BYTES >> 20} MiB for it and {MAX_PART_BYTES >> 20} MiB for the rest"
+                )
+            header = msgspec.json.decode(first.buffer, type=Header)
+        except (ValueError, RecursionError) as error:
+            self.intake.lose(1, cause := f"a message has a wrong header: {error}")
+            _answer(router, way, None, Receipt(True, cause))
+            return {}
+        last = self._sequences.pop(header.sender, header.sequence)
+        if header.sequence > last + 1:
+            self.intake.lose(
+                header.sequence - last - 1, f"{header.sender} skipped from number {last} to {header.sequence}"
+            )
+        self._sequences[header.sender] = header.sequence if header.sequence == 0 else max(last, header.sequence)
+        if len(self._sequences) > MAX_SENDERS:
+            del self._sequences[next(iter(self._sequences))]
+        return {self.put([start_of(header), *(part.buffer for part in numbers)]).stamp: (way, header.sequence)}
+
+    def done(self, arrival: Arrival, receipt: Receipt) -> None:
+        super().done(arrival, receipt)
+        self._receipts.put((arrival.stamp, receipt))
+        with suppress(OSError):  # full, so the thread is awake already; or closed
+            if self._ringer:
+                self._ringer.send(b".")
+
+
+def _answer(router: zmq.Socket[bytes], way: list[bytes], sequence: int | None, receipt: Receipt) -> None:
+    results: list[dict[str, Any]] = [record for own in receipt.results for record in public_records(own)]
+    answer = {"sequence": sequence, "stored": not receipt.cause, "cause": receipt.cause, "results": results}
+    router.send_multipart([*way, msgspec.json.encode(answer)])
