@@ -62,15 +62,16 @@ class Daemon(NamedTuple):
                 (self.folder / name).rename(self.folder / source / name)
             new = self.journal.execute("SELECT id, source, file FROM measurements WHERE id > ?", [seen]).fetchall()
             for number, source, name in new:
-                delays[source].append(time.perf_counter() - waiting.pop(name))
-                (self.folder / source / name).unlink()
+                if name in waiting:
+                    delays[source].append(time.perf_counter() - waiting.pop(name))
+                    (self.folder / source / name).unlink()
                 seen = number
             time.sleep(0.0005)
         return {source: np.array(values) for source, values in delays.items()}
 
 
 @contextmanager
-def running_daemon(*sources: str) -> Iterator[Daemon]:
+def running_daemon(*sources: str, prepare=None) -> Iterator[Daemon]:
     with tempfile.TemporaryDirectory(dir=".") as name:  # a real disk, where /tmp may be memory
         folder = Path(name).absolute()
         config = {
@@ -81,6 +82,8 @@ def running_daemon(*sources: str) -> Iterator[Daemon]:
         }
         for source in sources:
             (folder / source).mkdir()
+            if prepare:
+                prepare(folder / source)
         (folder / "config.yaml").write_text(yaml.safe_dump(config))
         command = [Path(sys.executable).with_name("titerwatch"), "run", folder / "config.yaml"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

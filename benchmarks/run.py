@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-# By name only: `soak`, which takes five minutes, and `fusion` and `screening`, which need the real spectra.
+# By name only: `soak` and `crowded`, which take minutes, and `fusion` and `screening`, which need the real spectra.
 BENCHMARKS = ["preprocessing", "reading", "calibration", "latency", "drift", "fields"]
 
 if __name__ == "__main__":

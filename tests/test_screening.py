@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import signal, special
 
 from support.command import records
 from support.specimens import KINDS, cohort, sample_of
@@ -44,9 +44,12 @@ def test_outliers_are_found_within_each_class(rng):
     assert np.flatnonzero(outliers(x, y)).tolist() == [7]
 
 
-def test_the_operating_point_is_the_one_nearest_the_corner():
-    second = np.array([0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.9, 0.95])
-    assert corner_threshold(np.array([0, 0, 0, 0, 1, 1, 0, 1]), np.c_[1 - second, second]) == pytest.approx(0.25)
+def test_the_operating_point_is_the_one_nearest_the_corner(rng):
+    y = np.repeat([0, 1], [3000, 1000])
+    second = special.expit(
+        rng.normal(2.0 * y - 3, 1)
+    )  # by symmetry, the corner is halfway, whatever the classes' sizes
+    assert corner_threshold(y, np.c_[1 - second, second]) == pytest.approx(special.expit(-2), abs=0.01)
 
 
 @pytest.mark.parametrize(("task", "method"), [(task, name) for task, methods in METHODS.items() for name in methods])

@@ -84,6 +84,7 @@ RESAVED = {
     "padding": each_line(lambda line: line + ",,"),
     "first column empty": each_line(lambda line: "," + line),
     "footer": lambda text: text + "\nEnd of data\n",
+    "full-width digits": lambda text: text.replace("0", "\uff10"),
     "no last line break": str.rstrip,
 }
 
@@ -138,6 +139,7 @@ def test_numbers_equal_pythons_own(values, layout):
         (MARS[:-10], NotReadyError, "cut short: line 9"),
         (WIDE.splitlines()[0], NotReadyError, "no rows"),
         (TWO_COLUMNS + "104.5,1.2x\n105.5,1\n", UnreadableError, "line 6: '1.2x' is not a number"),
+        (TWO_COLUMNS + "104.5,(3.5)\n", UnreadableError, "line 6: .* is not a number"),
         (TWO_COLUMNS * 2, UnreadableError, "line 6"),
         (TWO_COLUMNS + "100.5,1\n", UnreadableError, "does not run one way"),
         (WIDE.replace("\nb", "\nsample 2,ERROR\nb"), UnreadableError, "line 3 has 2 of 5"),
@@ -232,6 +234,7 @@ def test_mars_gives_the_raw_stage_and_knows_transmittance():
         ("29.10.2023 02:30:00", None, "clocks changed"),
         ("2026-03-01 10:00:00 UTC+01:00", None, "2026-03-01 09:00:00"),
         ("26-03-14 10:00:00", None, "ambiguous"),
+        ("46095.5", None, "2026-03-14 11:00:00"),
         ("10:00:00", None, "not a whole date"),
         ("2023-04-12 10:00 CST", None, "cannot be read"),
     ],

@@ -16,6 +16,7 @@ from titerwatch.drivers.formats.grids import Grid, grids_in
 from titerwatch.drivers.formats.plates import Plate, Read, joined_channels, seconds_in, spectra_of, well_in
 from titerwatch.drivers.formats.table import HEAD_ROWS, Table
 from titerwatch.drivers.formats.times import read_time
+from titerwatch.drivers.formats.wide_table import SUMMARY_ROWS
 
 NAME = "BMG MARS"
 RAW_LIMIT_OD = 3.5  # some firmware writes this in place of `overflow`
@@ -132,7 +133,7 @@ def _wells(table: Table, first: int, labels: list[str]) -> tuple[dict[int, str],
             wells[row] = well
         elif not wells and (kind := re.search("wavelength|time", " ".join(table.row(row, len(labels))).lower())):
             axes[kind[0]] = row
-        elif table.numeric[row] > 1 and not table.line(row).lower().startswith("temp"):
+        elif table.numeric[row] > 1 and not table.line(row).lower().startswith(("temp", *SUMMARY_ROWS)):
             raise UnreadableError(f"line {table.line_of(row)} has values, but names no well")
     if not wells:
         raise NotReadyError("has a header, but no wells")

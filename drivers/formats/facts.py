@@ -13,7 +13,7 @@ def facts_in(table: Table, rows: Iterable[int]) -> dict[str, str]:
     """Read `Key: value` in a cell, or a key and its value in two. Keys are in lower case, and the first counts."""
     facts: dict[str, str] = {}
     for row in rows:
-        cells = [cell for cell in table.row(row, 8) if cell]
+        cells = [cell.replace("\u00a0", " ") for cell in table.row(row, 8) if cell]
         found = [_IN_ONE_CELL.fullmatch(cell) for cell in cells]
         if len(cells) > 1 and not (found[0] and found[0][2]) and not (found[0] and found[1] and not found[1][2]):
             facts.setdefault(cells[0].strip("#:= ").lower(), table.notation.plain(" ".join(cells[1:])))

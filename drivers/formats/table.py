@@ -2,6 +2,7 @@
 
 import copy
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,6 +20,9 @@ from titerwatch.drivers.formats.numbers import GROUPED, NUMBER, Notation, notati
 MAX_CELLS = 50_000_000
 HEAD_LETTERS = 16_384
 HEAD_ROWS = 200  # titles and settings above a table's data may take this many rows
+_FULL_WIDTH = re.compile(
+    "[\uff01\uff03-\uff0b\uff0d-\uff1a\uff1c-\uff5b]+"
+)  # as East Asian keyboards type; no separators
 Indices = Sequence[int] | Integers
 
 
@@ -34,8 +38,10 @@ class Table:
             if "\0" not in text.rstrip("\0")[:4096]:
                 raise NotReadyError("has a run of zero bytes, so it is not fully written")
             text = ""
+        if not text.isascii():
+            text = _FULL_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
         self._content, self._decimal = f"{text}\n".encode(), decimal
-        self.head = text[:HEAD_LETTERS].lower()  # to tell formats apart by
+        self.head = text[:HEAD_LETTERS].lower().replace("\u00a0", " ")  # to tell formats apart by
         self.ends_line = text.endswith(("\n", "\r"))
         self.delimiter = _delimiter(text)
         letters, delimiter = np.frombuffer(self._content, np.uint8), ord(self.delimiter)

@@ -13,6 +13,7 @@ from titerwatch.drivers.settings import ReadSettings
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})([./-])(\d{1,2})\2\d{2,4}(?!\d)")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?")  # the quick way
 _CLOCK_CHANGE = "the clocks changed during that hour"
+_SPREADSHEET_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 _FILLERS = datetime(2000, 1, 1), datetime(2001, 2, 2, 1)  # noqa: DTZ001
 
 
@@ -54,6 +55,8 @@ def _read(text: str, settings: ReadSettings, fold: int | None) -> Moment:
     # The parser would take UTC+01:00 the POSIX way, as an hour behind.
     if not (text := re.sub(r"\s*\(?(?:UTC|GMT)\s*([-+][\d:]+)\)?", r" \1", text).strip()):
         return Moment()
+    if re.fullmatch(r"[2-7]\d{4}[.,]\d+", text):  # a spreadsheet's days since 1900
+        text = f"{_SPREADSHEET_ZERO + timedelta(seconds=round(86400 * float(text.replace(',', '.'))))}"
     day_first = False
     if date := _DAY_AND_MONTH.search(text):
         first, second = int(date[1]), int(date[3])

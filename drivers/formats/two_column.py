@@ -1,5 +1,7 @@
 """One spectrum as two columns of numbers, axis and value, under any title or header."""
 
+import re
+
 import numpy as np
 
 from titerwatch.core.errors import UnreadableError
@@ -7,7 +9,7 @@ from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import AXIS_UNITS, unit_in
 from titerwatch.drivers.formats.document import Document, check_axis
 from titerwatch.drivers.formats.facts import unit_in_titles
-from titerwatch.drivers.formats.numbers import MISSING, SATURATED
+from titerwatch.drivers.formats.numbers import MISSING, NUMBER, SATURATED
 from titerwatch.drivers.formats.table import HEAD_ROWS, Table
 
 NAME = "Two-column text, as from WiRE"
@@ -31,9 +33,10 @@ def read(document: Document) -> list[Spectrum]:
     columns = _columns(table, start)
 
     def is_data(row: int) -> bool:
-        """One number, beside a word that stands in for the other."""
+        """One number, beside a word that stands in for the other, or a value that is misspelt."""
         words = [table.column([row], column)[0].lower() for column in columns]
-        return bool(table.numeric[row] == 1) and any(word in MISSING | SATURATED for word in words)
+        is_misspelt = re.fullmatch(r"\W*\d[\d.,]*\W+", words[1]) and NUMBER.fullmatch(words[0])
+        return bool(table.numeric[row] == 1 and (is_misspelt or any(word in MISSING | SATURATED for word in words)))
 
     while start and table.lengths[start - 1] > columns[1] and is_data(start - 1):
         start -= 1

@@ -1,6 +1,7 @@
 """How good a classifier's held-out scores are."""
 
 import numpy as np
+from scipy import special
 from sklearn import metrics
 
 from titerwatch.core.arrays import Floats, Integers
@@ -23,7 +24,15 @@ def table_row(y: Integers, probabilities: Floats, called: Integers) -> dict[str,
 
 
 def corner_threshold(y: Integers, probabilities: Floats) -> float:
-    """Where the second of two classes is called, for the ROC point nearest the upper left corner."""
-    false, true, thresholds = metrics.roc_curve(y, probabilities[:, 1], drop_intermediate=False)
-    best = 1 + int(np.hypot(false, 1 - true)[1:].argmin())
-    return float(thresholds[best : best + 2].mean())
+    """Where the second of two classes is called, for the ROC point nearest the upper left corner.
+
+    The curve is smoothed first, with Silverman's width: with few subjects, its steps lie where chance put them.
+    """
+    odds = special.logit(probabilities[:, 1].clip(1e-9, 1 - 1e-9))
+    cuts, sides = np.linspace(odds.min(), odds.max(), 501), (odds[y == 0], -odds[y == 1])
+    wrong = [
+        special.ndtr((side[:, None] - sign * cuts) / (1.06 * side.std() * len(side) ** -0.2 + 1e-3)).mean(axis=0)
+        for side, sign in zip(sides, (1, -1), strict=True)
+    ]
+    distances = np.hypot(*wrong)
+    return float(special.expit(np.median(cuts[distances <= distances.min() + 1e-3])))

@@ -129,5 +129,5 @@ SPECTRA = {
     + _lines("{0};53{0},5;{1};100,5;{2};").replace(".", ","),
     "wasatch": "ENLIGHTEN Version,4.1\nTimestamp,2021-03-29 09:47:22.799520\nPixel Count,4\n\n"
     "Pixel,Wavelength,Wavenumber,Processed,Raw\n" + _lines("{0},80{0}.5,{1},{2},1"),
-    "columns": "Raman shift,first,second\n" + _lines("{1},{0},{2}"),
+    "columns": "Raman shift,first,second,remark\n(1/cm),counts,counts,\n" + _lines("{1},{0},{2},ok"),
 }
