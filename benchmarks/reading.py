@@ -65,7 +65,6 @@ REAL_FILES = {
     "softmax/ACSINS_absorbance_timeformat_spectrum.txt": PLATE,
     "tecan/example_absorbance.csv": {"pandas": partial(pd.read_csv, skiprows=1, nrows=24)},
 }
-WRAPPED = "renishaw-wdf", "brukeropus"
 
 
 def timed(job, path, peers):
@@ -85,4 +84,4 @@ def main() -> bool:
         timed("a simulated table, 125 rows of 3,194", table, text_peers(",", 1, range(3, 3197)))
         scan = timed("a simulated MARS scan, 96 wells of 781", plate, text_peers(",", 5, range(2, 783)))
     ratios = [timed(name, REAL / name, peers) for name, peers in REAL_FILES.items() if REAL.is_dir()]
-    return scan["pandas"] >= 2 and all(one.get(library, 1) >= 1 / 1.5 for one in ratios for library in WRAPPED)
+    return scan["pandas"] >= 2 and all(one.get("brukeropus", 1) >= 1 / 1.5 for one in ratios)  # the one that is wrapped

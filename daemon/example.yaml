@@ -6,7 +6,7 @@ state: ./state
 
 sources:
   probe:                          # your name for the instrument
-    driver: folder
+    driver: folder                # or ocean, line, stream or camera, each with keys of its own
     path: ./incoming              # read with its subfolders, and never changed
     # pattern: ["*.wdf"]          # default: every file that is not hidden or temporary
     # quiet_seconds: 2            # how long a file that is written in place must stay unchanged
@@ -14,6 +14,8 @@ sources:
     # date_order: dmy             # or mdy; needed for dates such as 4/12/2023
     # decimal: comma              # or point; needed only where 1,234 is ambiguous
     # dilution: 10                # what samples are diluted by; default: as in training
+    # names: "{batch}_{sample}"   # the parts of a file's name
+    # plate_map: ./map.csv        # each well's sample, role or dilution
     # metadata: {region: edge}    # columns for spectra whose files lack them
     # optics: {attenuation: 3.4}  # a SLIM camera's, where they differ from the model's
 

@@ -40,6 +40,8 @@ def _named(one: One, in_name: Mapping[str, str] | None, document: Document, late
         one = replace(
             one, note=f"its time, {one.acquired:%Y-%m-%d %H:%M} UTC, is in the future: check the clock and `time_zone`"
         )
+    if in_name == {} == document.settings.metadata:
+        return one
     given = {**document.settings.metadata, **(in_name or {})}
     if in_name is None:
         given["name fits the pattern"] = "no"

@@ -101,7 +101,7 @@ def _table(grid: Grid, wanted: Sequence[str]) -> list[Row]:
     headings = [" ".join(cell.split()) for cell in header]
     if body and _is_units(body[0][1], headings):
         units, body = (body[0][1] + [""] * len(headings))[: len(headings)], body[1:]
-        units = ["" if column_key(unit) in _UNIT else unit.strip("()[]") for unit in units]
+        units = ["" if column_key(unit) in _UNIT else unit.strip("()[]-") for unit in units]
         headings = [f"{one} ({unit})" if unit else one for one, unit in zip(headings, units, strict=True)]
     if repeated := [one for one in headings if one and headings.count(one) > 1 and one in _among(wanted, headings)]:
         raise UnreadableError(f"has two columns named {repeated[0]!r}")
@@ -122,7 +122,8 @@ def _among(wanted: Sequence[str], headings: Sequence[str]) -> set[str]:
 def _is_units(cells: Sequence[str], headings: Sequence[str]) -> bool:
     first = next(column for column, heading in enumerate(headings) if heading)
     name, has_unit = "".join(cells[: first + 1]), any(re.search(r"[/%(\[]|^[mµun]?M$", cell) for cell in cells)
-    return (column_key(name) in _UNIT or (has_unit and not name)) and not any(map(_QUANTITY.fullmatch, cells))
+    has_unit |= "-" in cells
+    return (column_key(name) in _UNIT or (has_unit and name in ("", "-"))) and not any(map(_QUANTITY.fullmatch, cells))
 
 
 def _plate_maps(grid: Grid, wanted: Sequence[str]) -> list[Row]:

@@ -12,7 +12,9 @@ from support.spectra import two_column
 from support.waiting import wait_for
 from titerwatch.core.acquisition import acquisition_of
 from titerwatch.core.errors import UnreadableError
-from titerwatch.drivers.formats import read
+from titerwatch.drivers.formats import read, renishaw_wdf
+from titerwatch.drivers.formats.document import load
+from titerwatch.drivers.settings import ReadSettings
 
 SCANS = ["bmg/ox-red_1min.CSV", "bmg/ox-red_16min.CSV", "bmg/231117_Pigments_1_200uL_undiluted.csv"]
 TEXTS = ["wire_txt/nCal_Qontor785_z005H12_100_1x3s.txt", "wire_txt/PST_Reflex532_Z050_010_10000msx2.txt"]
@@ -118,6 +120,8 @@ def test_tablets_are_good_on_their_instrument_and_on_another_only_after_a_transf
 def test_renishaw_files_state_their_exposure_laser_and_serial(shared):
     [one] = read(shared / "formats" / "wdf" / "nCal_Qontor785_z005H12_100_1x3s.wdf")
     assert acquisition_of(one) == {"exposure": "3", "laser": "785.02", "serial": "23YH94"}
+    for name in ("nCal_Qontor785_z005H12_100_1x3s", "interrupted_acquisition"):
+        assert renishaw_wdf.proves_finished(load(shared / "formats" / "wdf" / f"{name}.wdf", ReadSettings()))
 
 
 def test_unseen_reactors_give_a_good_trend_that_crosses_a_limit(shared, line):

@@ -118,8 +118,8 @@ def _table_view(table: Table, start: int) -> tuple[list[Read], str]:
     seconds = _seconds(table, axes["time"], columns) if "time" in axes else np.zeros(len(columns))
     rows, names = list(wells), list(wells.values())
     contents = table.column(rows, labels.index("content")) if "content" in labels else None
-    cycles = ((at, seconds == at) for at in dict.fromkeys(seconds.tolist()))
-    reads = [Read(names, wavelengths[its], table.numbers(rows, columns[its]), at, contents) for at, its in cycles]
+    values, cycles = table.numbers(rows, columns), ((at, seconds == at) for at in dict.fromkeys(seconds.tolist()))
+    reads = [Read(names, wavelengths[its], values.compress(its, axis=1), at, contents) for at, its in cycles]
     return reads, " ".join(own)
 
 

@@ -1,5 +1,6 @@
 """What a format is given, and what it must provide."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -29,7 +30,7 @@ class Document:
     settings: ReadSettings
     folder: str = ""
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return PurePath(self.name).stem.removesuffix(".ome")
 
@@ -78,6 +79,13 @@ class Format(Protocol):
 def check_axis(axis: Floats) -> None:
     if len(axis) > MAX_CHANNELS:
         raise UnreadableError(f"has {len(axis):,} channels, and the limit is {MAX_CHANNELS:,}")
+    if (
+        len(axis) > 1
+        and math.isfinite(span := float(axis[-1]) - float(axis[0]))
+        and span
+        and (axis[1:] >= axis[:-1] if span > 0 else axis[1:] <= axis[:-1]).all()
+    ):
+        return
     if not np.isfinite(axis).all():
         raise UnreadableError(f"point {np.argmin(np.isfinite(axis)) + 1} of the axis is not a number")
     steps = np.diff(axis) * (np.sign(axis[-1] - axis[0]) or np.nan)

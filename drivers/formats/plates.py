@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from titerwatch.core.arrays import Floats
+from titerwatch.core.arrays import Floats, Integers
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers.formats.document import Document, check_axis, check_count, distinct
@@ -75,7 +76,8 @@ def spectra_of(document: Document, plates: Sequence[Plate]) -> list[Spectrum]:
     for plate, one in reads:
         if not 0 <= one.seconds < 1e8:
             raise UnreadableError(f"has a cycle at {one.seconds:g} s")
-        axis, values, axis_unit = _with_axis(one)
+        axis, order, axis_unit = _axis(np.asarray(one.wavelengths, dtype=float).tobytes())
+        values = np.ascontiguousarray(one.values[:, order])
         shared: dict[str, Any] = {
             "axis": axis,
             "axis_unit": axis_unit,
@@ -96,11 +98,12 @@ def spectra_of(document: Document, plates: Sequence[Plate]) -> list[Spectrum]:
     ]
 
 
-def _with_axis(one: Read) -> tuple[Floats, Floats, str]:
+@lru_cache(maxsize=1)  # a kinetic run has one axis for all its cycles
+def _axis(wavelengths: bytes) -> tuple[Floats, Integers | slice, str]:
     """A few wavelengths can be read in any order. Without distinct ones, the channels are numbered."""
-    axis = np.asarray(one.wavelengths, dtype=float)
-    if np.isnan(axis).all() or len(np.unique(axis)) < len(axis) <= 8:
-        return np.arange(1.0, len(axis) + 1), one.values, "channel"
-    order = np.argsort(axis) if len(axis) <= 8 else slice(None)
+    axis = np.frombuffer(wavelengths)
+    if np.isnan(axis).all() or len(set(axis.tolist())) < len(axis) <= 8:
+        return np.arange(1.0, len(axis) + 1), slice(None), "channel"
+    order = np.argsort(axis) if 1 < len(axis) <= 8 else slice(None)
     check_axis(axis[order])
-    return axis[order], one.values[:, order], "nm"
+    return axis[order].copy(), order, "nm"

@@ -73,7 +73,8 @@ class Table:
 
     def row(self, row: int, columns: int | None = None) -> list[str]:
         """The text of a row's cells, or of its first few."""
-        return self._texts(np.arange(int(self._cells.rows[row]), int(self._cells.rows[row + 1]))[:columns])
+        first, stop = self._cells.rows[row : row + 2].tolist()
+        return self._texts(slice(first, stop if columns is None else min(stop, first + columns)))
 
     def line(self, row: int) -> str:
         """A title or a setting, wherever a separator has split it."""
@@ -157,7 +158,7 @@ class Table:
             row = int(np.searchsorted(self._cells.rows, culprit, side="right")) - 1
             raise UnreadableError(f"line {self.line_of(row)}: {error}") from None
 
-    def _texts(self, places: NDArray[np.integer]) -> list[str]:
+    def _texts(self, places: NDArray[np.integer] | slice) -> list[str]:
         spans = zip(self._cells.starts[places].tolist(), self._cells.stops[places].tolist(), strict=True)
         return [self._content[start:stop].decode().replace('""', '"') for start, stop in spans]
 

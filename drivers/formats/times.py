@@ -11,7 +11,8 @@ from dateutil import parser
 from titerwatch.drivers.settings import ReadSettings
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})([./-])(\d{1,2})\2\d{2,4}(?!\d)")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?")  # the quick way
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?")
+_USUAL = re.compile(r"(\d\d?)[./](\d\d?)[./](\d{4}) (\d\d:\d\d:\d\d(?:\.\d+)?)(?: ([-+]\d\d?))?")
 _CLOCK_CHANGE = "the clocks changed during that hour"
 _SPREADSHEET_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 _FILLERS = datetime(2000, 1, 1), datetime(2001, 2, 2, 1)  # noqa: DTZ001
@@ -66,13 +67,7 @@ def _read(text: str, settings: ReadSettings, fold: int | None) -> Moment:
             return Moment(note=f"the date {date[0]} is ambiguous: set `date_order` (--date-order) to dmy or mdy")
         day_first = order == "dmy"
     try:
-        # Whatever the text leaves out comes from the filler, and so differs between the two.
-        time, other = (
-            datetime.fromisoformat(text)
-            if _ISO.fullmatch(text)
-            else parser.parse(text[:100], default=day, dayfirst=day_first, tzinfos=_offset)
-            for day in _FILLERS
-        )
+        time, other = _parse(text, day_first)
         if time != other:
             return Moment(note=f"{text!r} is not a whole date and time")
         earlier, later = (
@@ -83,6 +78,18 @@ def _read(text: str, settings: ReadSettings, fold: int | None) -> Moment:
     if earlier != later:
         return Moment(note=f"the time {text} is ambiguous: {_CLOCK_CHANGE}")
     return Moment(earlier)
+
+
+def _parse(text: str, day_first: bool) -> Iterable[datetime]:
+    """Twice: whatever the text leaves out comes from a filler, and so differs. The usual spellings go a quicker way."""
+    if _ISO.fullmatch(text):
+        return [datetime.fromisoformat(text)] * 2
+    if found := _USUAL.fullmatch(text):
+        first, second = int(found[1]), int(found[2])
+        day, month = (first, second) if first > 12 or (day_first and second <= 12) else (second, first)
+        zone = f"{int(found[5]):+03}:00" if found[5] else ""
+        return [datetime.fromisoformat(f"{found[3]}-{month:02}-{day:02}T{found[4]}{zone}")] * 2
+    return (parser.parse(text[:100], default=day, dayfirst=day_first, tzinfos=_offset) for day in _FILLERS)
 
 
 def _date_order_in(texts: Iterable[str]) -> str | None:

@@ -15,7 +15,7 @@ REPORTS_CLOSING = sys.platform == "linux"
 
 
 class Change(NamedTuple):
-    kind: Literal["created", "modified", "closed", "renamed"]
+    kind: Literal["created", "modified", "closed", "renamed", "deleted"]
     path: str
 
 
@@ -24,6 +24,7 @@ class ChangeFeed(events.FileSystemEventHandler):
         self._deliver = deliver
         self._observer = _observer()
         wanted = [events.FileCreatedEvent, events.FileModifiedEvent, events.FileClosedEvent, events.FileMovedEvent]
+        wanted += [events.FileDeletedEvent]
         try:
             self._observer.schedule(self, folder, recursive=True, event_filter=wanted)
             self._observer.start()
@@ -35,6 +36,8 @@ class ChangeFeed(events.FileSystemEventHandler):
             case events.FileMovedEvent() if event.dest_path:
                 # A file that only came along with its folder may still be being written.
                 self._deliver(Change("created" if event.is_synthetic else "renamed", os.fsdecode(event.dest_path)))
+            case events.FileDeletedEvent() | events.FileMovedEvent():
+                self._deliver(Change("deleted", os.fsdecode(event.src_path)))
             case events.FileCreatedEvent():
                 self._deliver(Change("created", os.fsdecode(event.src_path)))
             case events.FileModifiedEvent():

@@ -10,7 +10,6 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import islice
 from typing import Annotated, Literal
 
 import msgspec
@@ -23,7 +22,6 @@ from titerwatch.drivers.sources.glances import Glances
 from titerwatch.drivers.sources.listing import is_temporary, natural_key
 from titerwatch.drivers.sources.source import Arrival, Intake, Receipt, Source, SourceSettings, stamp_of
 
-SCAN_SLICE = 100  # files between two looks at the inbox, so that old files never delay a new one
 SCAN_SHARE, GLANCE_SHARE = 0.02, 0.2  # of one core, at most
 HELD_OPEN_SECONDS = 60.0  # some programs never close their file
 MAX_RETRY_SECONDS = 60.0
@@ -99,7 +97,7 @@ class Folder:
                     if (message := self._inbox.get(timeout=max(0.0, wait))) is None:
                         return
                     if isinstance(message, Change):
-                        self._glances.explain(message.path)
+                        self._glances.explain(message.path, message.kind != "deleted")
                         self._on_change(message)
                     else:
                         self._on_done(*message)
@@ -142,10 +140,10 @@ class Folder:
                 yield from self._survey(self._glances.news())
                 yield max(self._settings.scan_seconds, (time.thread_time() - spent) / GLANCE_SHARE)
 
-    def _survey(self, paths: Iterator[str]) -> Generator[float, None, int]:
+    def _survey(self, batches: Iterator[list[str]]) -> Generator[float, None, int]:
         """Look at each file, and return how many there are."""
         started, count, found = time.monotonic(), 0, list[Arrival]()
-        while batch := list(islice(paths, SCAN_SLICE)):
+        for batch in batches:
             count += len(batch)
             for arrival in filter(None, map(self._state_of, batch)):
                 if arrival.name in self._pending:
@@ -180,7 +178,7 @@ class Folder:
 
     def _on_change(self, change: Change) -> None:
         name = self._name(change.path)
-        if name is None or any(map(is_temporary, name.split("/"))):
+        if name is None or change.kind == "deleted" or any(map(is_temporary, name.split("/"))):
             return
         if change.kind == "created" and REPORTS_CLOSING:
             self._created[name] = False
