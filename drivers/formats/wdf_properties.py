@@ -11,7 +11,7 @@ _ARRAY, _COMPRESSED = 0x80, 0x40
 
 def property_in(block: memoryview | None, *path: str) -> str | float | None:
     """None if it is absent or damaged: side metadata never costs the spectra."""
-    if block is None or block[:4] != b"PSET":
+    if block is None or bytes(block[:4]) != b"PSET":
         return None
     kind, content, names = b"p", bytes(block[8 : 8 + int.from_bytes(block[4:8], "little")]), dict(_WELL_KNOWN)
     with suppress(struct.error, KeyError, StopIteration):
