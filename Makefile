@@ -6,7 +6,7 @@ PACKAGES := cli core daemon drivers export models
 # mypy and import-linter cannot see pyproject.toml's mapping of folders to `titerwatch.*`; these links show it.
 LINKS := .build/links
 
-.PHONY: demo test lint test-install bench demo-models pins
+.PHONY: demo test lint test-install bench demo-models grafana pins
 
 demo: $(VENV)/.plain
 	$(BIN)/titerwatch demo $(ARGS)
@@ -38,6 +38,9 @@ demo-models: $(VENV)/.dev
 	$(BIN)/titerwatch train .build/simulated/simulated-cultures --task particles --attenuation 3 \
 		--out .build/simulated/particles.onnx
 	cp .build/simulated/*.onnx daemon/demo/
+
+grafana: $(VENV)/.dev
+	$(BIN)/python grafana/build.py
 
 # After adding or upgrading a dependency. The local part of a version, such as +cpu, is not portable.
 pins: $(VENV)/.dev

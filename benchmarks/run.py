@@ -3,8 +3,9 @@
 import sys
 from importlib import import_module
 
-# By name only: `soak` and `crowded`, which take minutes, and `fusion` and `screening`, which need the real spectra.
-BENCHMARKS = ["preprocessing", "reading", "calibration", "latency", "drift", "fields"]
+# By name only: `soak`, `crowded`, `drift`, `causes` and `trend`, which take minutes,
+# and `fusion` and `screening`, which need the real spectra.
+BENCHMARKS = ["preprocessing", "reading", "calibration", "latency", "fields"]
 
 if __name__ == "__main__":
     missed = [name for name in sys.argv[1:] or BENCHMARKS if not import_module(name).main()]

@@ -1,17 +1,19 @@
 """Options that say how to read files, which several commands share."""
 
+import re
 from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Option
 
 from titerwatch.core.errors import TiterwatchError
 
 if TYPE_CHECKING:
-    from titerwatch.drivers.settings import ReadSettings
+    from titerwatch.drivers.settings import ReadSettings, Settings
 
+Kind = TypeVar("Kind", bound="Settings")
 TimeZone = Annotated[str | None, Option(help="Zone of times that state none, such as Europe/Berlin.")]
 DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 4/12/2023.")]
 Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, where 1,234 is ambiguous.")]
@@ -31,21 +33,34 @@ _TRAINING_LIBRARIES = ("jinja2", "matplotlib", "onnx", "onnxscript", "scipy", "s
 
 def read_settings(options: dict[str, Any]) -> "ReadSettings":
     """Pick the reading options from a command's arguments."""
-    from pydantic import ValidationError
-
     from titerwatch.drivers.settings import OpticsSettings, ReadSettings
 
-    general, optics = (
-        {key: options[key] for key in kind.model_fields if options.get(key) is not None}
-        for kind in (ReadSettings, OpticsSettings)
-    )
+    return settings_from(ReadSettings, options | {"optics": settings_from(OpticsSettings, options)})
+
+
+def settings_from(kind: "type[Kind]", options: dict[str, Any]) -> "Kind":
+    from pydantic import ValidationError
+
     try:
-        return ReadSettings.model_validate(general | {"optics": optics})
+        return kind.model_validate({key: options[key] for key in kind.model_fields if options.get(key) is not None})
     except ValidationError as error:
         mistake = error.errors()[0]
-        key = next(str(part) for part in mistake["loc"] if part != "optics")
-        fix = mistake["msg"].removeprefix("Value error, ")
-        raise TiterwatchError(f"--{key.replace('_', '-')} {options[key]}: {fix}") from error
+        option = "".join(f"--{str(key).replace('_', '-')} {options[str(key)]}: " for key in mistake["loc"][:1])
+        raise TiterwatchError(option + mistake["msg"].removeprefix("Value error, ")) from error
+
+
+def moment(text: str | None) -> int | None:
+    """A time that a user typed, in microseconds."""
+    from titerwatch.daemon.journal.records import microseconds
+    from titerwatch.drivers.formats.times import read_time
+    from titerwatch.drivers.settings import ReadSettings
+
+    if text is None:
+        return None
+    time, note, _ = read_time(f"{text} 00:00" if re.fullmatch(r"[\d-]{10}", text) else text, ReadSettings())
+    if time is None:
+        raise TiterwatchError(f"{note or 'the time is empty'}; write it as 2027-03-01 08:00")
+    return microseconds(time)
 
 
 def require_training_extra(libraries: Iterable[str] = _TRAINING_LIBRARIES) -> None:

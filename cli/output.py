@@ -34,6 +34,19 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
+def print_records(records: Sequence[dict[str, Any]], as_json: bool, hidden: Sequence[str] = ()) -> None:
+    """For people, a column that is empty throughout is left out."""
+    if as_json:
+        print_json(records)
+    elif records:
+        shown = [
+            key
+            for key in records[0]
+            if key not in hidden and any(one[key] not in (None, []) and one[key] is not False for one in records)
+        ]
+        print_table(shown, ([one[key] for key in shown] for one in records))
+
+
 def print_answers(answers: Iterable[Sequence["Result"]], as_json: bool) -> None:
     """Each answer is one sample's results."""
     from titerwatch.core.result import public_records
@@ -63,17 +76,9 @@ def print_outcome(outcome: "Outcome", as_json: bool, closing: str) -> None:
         tell(f"note: {printable(note)}")
     for warning in (warning for score in outcome.scores for warning in score.get("warnings", ())):
         tell(f"warning: {printable(warning)}")
-    if as_json:
-        print_json(outcome.scores)
-        return
-    shown = [
-        key
-        for key in outcome.scores[0]
-        if key != "warnings"
-        and any(score[key] not in (None, []) and score[key] is not False for score in outcome.scores)
-    ]
-    print_table(shown, ([score[key] for key in shown] for score in outcome.scores))
-    print("The data are simulated. " * outcome.notes.simulated + closing)
+    print_records(outcome.scores, as_json, hidden=["warnings"])
+    if not as_json:
+        print("The data are simulated. " * outcome.notes.simulated + closing)
 
 
 @contextmanager

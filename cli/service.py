@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any, Literal, TextIO
 
 import typer
 from typer import Argument, Option
@@ -27,13 +27,16 @@ Last = Annotated[int | None, Option(min=1, help="Only this many, the latest.")]
 def demo(
     seconds: Annotated[float | None, Option(min=1, help="Stop after this long.")] = None,
     port: Annotated[int | None, Option(min=0, max=65535, help="Of the page; default 8700, or any free one.")] = None,
+    fault: Annotated[
+        Literal["titer", "fouling", "laser", "shift", "lab"], Option(help="What goes wrong after 10 s.")
+    ] = "titer",
 ) -> None:
     """Run a simulated vaccine line through the real pipeline, with the live page."""
     from titerwatch.daemon.demo.plant import run_demo
     from titerwatch.daemon.service import stop_on_signals
 
     _log_to(sys.stdout, "%(message)s", "titerwatch.daemon.alarms")
-    run_demo(seconds, port, stop_on_signals(), lambda message: print(message, flush=True))
+    run_demo(seconds, port, fault, stop_on_signals(), lambda message: print(message, flush=True))
 
 
 def init(config: Annotated[Path, Argument()] = Path("titerwatch.yaml")) -> None:
@@ -63,14 +66,15 @@ def run(config: Path) -> None:
 def status(config: Path, json: AsJson = False) -> None:
     """Show the daemon's health, its alarms and the files that it could not read. Exits with 3 if it is not running."""
     from titerwatch.daemon.config import load_config
-    from titerwatch.daemon.journal.reader import FILE_NAME, JournalReader
+    from titerwatch.daemon.journal.history import History
+    from titerwatch.daemon.journal.reader import FILE_NAME
     from titerwatch.daemon.status import status
 
     loaded = load_config(config)
     if not (loaded.state / FILE_NAME).exists():
         print_json([{"running": False}]) if json else print("Not running, and there is no journal yet")
         raise typer.Exit(NOT_RUNNING)
-    with JournalReader.open(loaded.state) as journal:
+    with History.open(loaded.state) as journal:
         report = status(loaded, journal)
     if json:
         print_json([report])
@@ -80,7 +84,13 @@ def status(config: Path, json: AsJson = False) -> None:
         raise typer.Exit(NOT_RUNNING)
 
 
-def results(config: Path, last: Last = None, totals: Totals = False, json: AsJson = False) -> None:
+def results(
+    config: Path,
+    last: Last = None,
+    totals: Totals = False,
+    csv: Annotated[bool, Option("--csv", help="For a spreadsheet.")] = False,
+    json: AsJson = False,
+) -> None:
     """Print the journal's results, whether or not the daemon runs."""
     from titerwatch.daemon.config import load_config
     from titerwatch.daemon.journal.reader import JournalReader
@@ -89,16 +99,22 @@ def results(config: Path, last: Last = None, totals: Totals = False, json: AsJso
     with JournalReader.open(load_config(config).state) as journal:
         if totals:
             print_totals(list(journal.totals())[-(last or 0) :], json)
+        elif csv:
+            from titerwatch.daemon.reports import csv_lines
+
+            sys.stdout.buffer.writelines(line.encode() for line in csv_lines(journal.results(last)))
         elif json:
             print_json(journal.public_results(last))
         else:
             stored = (one for one in journal.results(last) if one.is_shown)
-            rows = ([rfc3339(one.acquired) + " late" * one.late, one.monitor, *result_cells(one)] for one in stored)
-            print_table(["acquired", "monitor", *RESULT_HEADINGS], rows)
+            rows = (
+                [one.id, rfc3339(one.acquired) + " late" * one.late, one.monitor, *result_cells(one)] for one in stored
+            )
+            print_table(["id", "acquired", "monitor", *RESULT_HEADINGS], rows)
 
 
 def alarms(config: Path, last: Last = None, json: AsJson = False) -> None:
-    """Print when each alarm was raised and cleared."""
+    """Print when each alarm was raised, acknowledged, shelved and cleared."""
     from titerwatch.daemon.config import load_config
     from titerwatch.daemon.journal.reader import JournalReader
 
@@ -107,7 +123,7 @@ def alarms(config: Path, last: Last = None, json: AsJson = False) -> None:
     if json:
         print_json(events)
     else:
-        headings = ["time", "state", "kind", "subject", "message"]
+        headings = ["alarm", "time", "state", "kind", "subject", "cause", "user", "message"]
         print_table(headings, ([event[heading] for heading in headings] for event in events))
 
 
@@ -128,6 +144,11 @@ def _status_lines(report: dict[str, Any]) -> Iterator[str]:
     for name, source in report["sources"].items():
         state = f"silent for {source['silent_seconds']:.0f} s, {source['waiting']} waiting, {source['lost']} lost"
         yield f"Source {name}: {source['problem'] or state}"
+    for name, monitor in report["monitors"].items():
+        marks = f"batch {monitor['batch'] or 'none'}, phase {monitor['phase'] or 'none'}"
+        yield f"Monitor {name}: {marks}, model {monitor['model'][:12]}" + f", shadow {monitor['shadow'][:12]}" * bool(
+            monitor["shadow"]
+        )
     for chart in report["charts"]:
         yield f"Monitor {chart['monitor']}, {chart['analyte']}: {chart['drift']}"
     for name, output in report["outputs"].items():
@@ -135,7 +156,14 @@ def _status_lines(report: dict[str, Any]) -> Iterator[str]:
         yield f"Output {name}: " + "; ".join(filter(None, [f"{output['unsent']} unsent", output["problem"], refused]))
     yield f"Active alarms: {len(report['alarms'])}"
     for alarm in report["alarms"]:
-        yield f"  {alarm['time']} {alarm['kind']} on {alarm['subject']}: {alarm['message']}"
+        yield (
+            f"  {alarm['id']}: {alarm['raised']} {alarm['kind']} on {alarm['subject']} ({alarm['cause']}): "
+            f"{alarm['message']}"
+        )
+        if alarm["acknowledged_by"]:
+            yield f"    acknowledged by {alarm['acknowledged_by']}: {alarm['comment']}"
+        if alarm["shelved_until"]:
+            yield f"    shelved until {alarm['shelved_until']}"
     yield f"Unread files: {report['unread_files']}"
     for file in report["problem_files"]:
         yield f"  {file['source']}: {file['name']}: {file['cause']}"

@@ -85,10 +85,10 @@ class Aligner:
         (weakest, strongest), level = self.expected.signal, signal_level(values)
         if level * SIGNAL_UNCERTAIN < weakest:
             reason = f"signal too weak: {level / weakest:.0%} of the weakest in training; check the light path"
-            return [Doubt("bad" if level * SIGNAL_BAD < weakest else "uncertain", reason)]
+            return [Doubt("bad" if level * SIGNAL_BAD < weakest else "uncertain", reason, self.expected.is_absorbance)]
         if level > strongest * SIGNAL_UNCERTAIN > 0:
             reason = f"signal too strong: {level / strongest:.3g} times the strongest in training"
-            return [Doubt("bad" if level > strongest * SIGNAL_BAD else "uncertain", reason)]
+            return [Doubt("bad" if level > strongest * SIGNAL_BAD else "uncertain", reason, True)]
         return []
 
     def _where(self, channels: Mask) -> str:

@@ -26,7 +26,7 @@ def are_one(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> bool
 
 
 def _follows(original: tuple[Floats, Floats], export: tuple[Floats, Floats]) -> bool:
-    (axis, values), (new_axis, new_values) = (_ascending(*one) for one in (original, export))
+    (axis, values), (new_axis, new_values) = (ascending(*one) for one in (original, export))
     inside = (axis[:1] <= new_axis) & (new_axis <= axis[-1:]) if len(axis) else np.zeros(0, bool)
     if not inside.any() or inside.mean() < 0.8:
         return False
@@ -35,6 +35,7 @@ def _follows(original: tuple[Floats, Floats], export: tuple[Floats, Floats]) -> 
     return bool(np.median(misses) <= NOISE_SHARE * noise and np.quantile(misses, 0.9) <= noise)
 
 
-def _ascending(axis: Floats, values: Floats) -> tuple[Floats, Floats]:
+def ascending(axis: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The finite points, from the axis's low end."""
     order = np.flatnonzero(np.isfinite(values))[:: 1 if axis[0] <= axis[-1] else -1]
     return axis[order], values[order]

@@ -17,6 +17,7 @@ class Doubt(NamedTuple):
 
     quality: Literal["uncertain", "bad"]
     reason: str
+    is_of_size: bool = False  # a value far outside the calibration would cause it too
 
 
 def verdict(doubts: Sequence[Doubt]) -> tuple[Quality, list[str]]:

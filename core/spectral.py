@@ -119,4 +119,4 @@ def _residual_doubts(doubts: list[Doubt], t2: float, q: float) -> Iterator[Doubt
         yield from [] if any(doubt.quality == "bad" for doubt in doubts) else [NO_NUMBER]
     elif q > 1:
         reason = f"unlike the training spectra: the Q residual is {q:.3g} times its limit"
-        yield Doubt("bad" if q > FAR_OUTSIDE else "uncertain", reason)
+        yield Doubt("bad" if q > FAR_OUTSIDE else "uncertain", reason, True)

@@ -42,19 +42,25 @@ def check_config(path: Path) -> Config:
         mistakes += _model_mistakes(name, monitor, folder)
     with suppress(ValidationError):
         mistakes += output_mistakes(Outputs.model_validate(document.get("outputs", {}), context={"folder": folder}))
-    if config is None or (mistakes := mistakes + state_mistakes(config)):
+    if config is None or (mistakes := mistakes + state_mistakes(config) + door_mistakes(config)):
         raise ConfigError(path, mistakes)
     return config
 
 
 def _side_file_mistakes(settings: ReadSettings) -> dict[str, str]:
+    from titerwatch.daemon.standard_check import any_spectrum
     from titerwatch.drivers.absorbance import mean_spectrum
     from titerwatch.drivers.plate_maps import read_map
 
     mistakes = {}
-    for key, read in {"plate_map": read_map, "dark": mean_spectrum, "reference": mean_spectrum}.items():
+    for key, path, read in (
+        ("plate_map", settings.plate_map, read_map),
+        ("dark", settings.dark, mean_spectrum),
+        ("reference", settings.reference, mean_spectrum),
+        ("standard.spectrum", settings.standard and settings.standard.spectrum, any_spectrum),
+    ):
         try:
-            if path := getattr(settings, key):
+            if path:
                 read(path, ReadSettings(decimal=settings.decimal))
         except TiterwatchError as error:
             mistakes[key] = str(error)
@@ -89,6 +95,17 @@ def _fit_mistakes(name: str, monitor: Monitor, facts: ModelFacts) -> Iterator[st
         if one not in classes:
             fix = suggestion(one, classes) if classes else "it is no classifier, so use `limits`"
             yield f"monitors.{name}.alarm_classes: the model has no class {one}; {fix}"
+    named: dict[str, Iterable[str]] = {
+        "bias_limits": monitor.bias_limits,
+        "controls": filter(None, (one.analyte for one in monitor.controls)),
+    }
+    for key, analytes in (
+        named | {"drift.target": monitor.drift.target if isinstance(monitor.drift.target, dict) else ()}
+    ).items():
+        for analyte in sorted(set(analytes) - facts.units.keys()):
+            yield f"monitors.{name}.{key}: the model has no analyte {analyte}; {suggestion(analyte, facts.units)}"
+    if isinstance(monitor.drift.target, float) and len(facts.units) > 1:
+        yield f"monitors.{name}.drift.target: the model has several analytes; write {{ANALYTE: NUMBER}}"
     if monitor.specimen_spectra and facts.specimens is None:
         yield f"monitors.{name}.specimen_spectra: the model was not trained with --task specimen; remove this key"
 
@@ -105,6 +122,11 @@ def output_mistakes(outputs: Outputs) -> list[str]:
     return [
         f"outputs.{name}.{key}: {fix}" for name, one in outputs.named().items() for key, fix in one.mistakes().items()
     ]
+
+
+def door_mistakes(config: Config) -> list[str]:
+    doors = {"web": config.web, "opcua": config.opcua}
+    return [f"{name}.{key}: {fix}" for name, door in doors.items() if door for key, fix in door.mistakes().items()]
 
 
 def state_mistakes(config: Config) -> list[str]:

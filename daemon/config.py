@@ -2,40 +2,30 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import yaml
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, StringConstraints, ValidationError
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.access import OpcUa, Web
+from titerwatch.daemon.alarms.specification import Specification
+from titerwatch.daemon.charts.limits import DriftSettings
 from titerwatch.daemon.config_messages import explain, suggestion
 from titerwatch.daemon.outputs import Outputs
-from titerwatch.drivers.settings import ConfigPath, Settings
+from titerwatch.drivers.settings import ConfigPath, Settings, as_list
 from titerwatch.drivers.sources.registry import AnySource
 
 MAX_CONFIG_BYTES = 2**20
 Name = Annotated[str, StringConstraints(pattern=r"^\w([\w .-]{0,62}\w)?$")]
 
 
-class Specification(Settings):
-    low: float | None = None
-    high: float | None = None
+class Control(Specification):
+    """What the control wells of a plate must read."""
 
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.low is None and self.high is None:
-            raise ValueError("give low, high or both")
-        if self.low is not None and self.high is not None and self.low >= self.high:
-            raise ValueError("low must be below high")
-        return self
-
-
-class DriftSettings(Settings):
-    enabled: bool = True
-    baseline: int = Field(default=100, ge=20, le=10_000)
-    learn_from: datetime | None = None
+    name: str = "*"
+    analyte: str | None = None
 
 
 def _inputs_by_source(written: object) -> dict[Any, str]:
@@ -58,14 +48,9 @@ class Monitor(Settings):
     pair_seconds: float = Field(default=600.0, gt=0)
     specimen_spectra: int | None = Field(default=None, ge=1, le=10_000)
     specimen_seconds: float = Field(default=120.0, gt=0)
-    alarm_classes: Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])] = Field(
-        default=[]
-    )
-
-
-class Web(Settings):
-    port: int = Field(default=8700, ge=0, le=65535)
-    title: str = "titerwatch"
+    alarm_classes: Annotated[list[str], BeforeValidator(as_list)] = Field(default=[])
+    controls: Annotated[list[Control], BeforeValidator(as_list)] = Field(default=[])
+    bias_limits: dict[str, PositiveFloat] = Field(default={})
 
 
 class Config(Settings):
@@ -74,6 +59,7 @@ class Config(Settings):
     monitors: dict[Name, Monitor] = Field(min_length=1)
     outputs: Outputs = Outputs()
     web: Web | None = None
+    opcua: OpcUa | None = None
     workers: int | None = Field(default=None, ge=1, le=256)
     lease_seconds: float = Field(default=30.0, gt=0)
 

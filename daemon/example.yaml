@@ -17,6 +17,7 @@ sources:
     # names: "{batch}_{sample}"   # the parts of a file's name
     # plate_map: ./map.csv        # each well's sample, role or dilution
     # metadata: {region: edge}    # columns for spectra whose files lack them
+    # standard: {name: "polystyrene*", spectrum: ./ps.wdf, every_hours: 24}  # a scheduled check of the instrument
     # optics: {attenuation: 3.4}  # a SLIM camera's, where they differ from the model's
 
 monitors:
@@ -25,7 +26,8 @@ monitors:
     model: titer.onnx             # from `titerwatch train`
     # limits:                     # specification limits, by analyte, in the model's unit
     #   titer: {low: 400000, high: 600000}
-    # drift: {baseline: 100}      # good readings from which the normal level is learned; or `drift: false`
+    # drift: {false_alarms: 1, baseline: 100}  # bearable in a month; good readings to learn from. Or `drift: false`
+    # controls: {name: "QC*", low: 450000, high: 550000}  # what a plate's control wells must read
     # pair_seconds: 600           # two instruments: how long a spectrum waits for its partner
     # alarm_classes: [spoiled]    # a classifier: the classes that raise an alarm
     # specimen_spectra: 25        # specimens: this many spectra close one; default: a map file, or the pause below
@@ -39,6 +41,10 @@ monitors:
 #     database: pat
 #     # username: titerwatch      # InfluxDB 1.x: the secret is this user's password. Later: a token, no username
 #     # secret_env: INFLUX_SECRET # the name of an environment variable; or secret_file: a path
+#   webhook: {secret_env: WEBHOOK_URL}  # told of alarms; `notify` does mail and chat, and `zeromq` publishes results
+
+# For a control system.
+# opcua: {port: 4840}
 
 # The live page, at http://127.0.0.1:8700.
 web:

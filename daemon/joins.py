@@ -1,13 +1,13 @@
 """The loop's second kind of work: gathered spectra from the journal to a worker, and their results back."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.gathering import Gatherer, Pairs, Rule, Specimens
-from titerwatch.daemon.journal.records import Held, now
+from titerwatch.daemon.journal.records import Held, StoredSpectrum, now
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.messages import Join, ModelFacts
 from titerwatch.drivers.sources.folder import FolderSettings
@@ -51,8 +51,13 @@ class Joins:
         for name, gatherer in self._gatherers.items():
             gatherer.settle()
             if bundles := gatherer.take():
-                return Join(name, [bundle.of(self._journal.spectrum) for bundle in bundles])
+                return Join(name, [bundle.of(self._spectrum) for bundle in bundles])
         return None
+
+    def _spectrum(self, one: Held) -> StoredSpectrum:
+        stored = self._journal.spectrum(one.measurement)
+        assert stored
+        return stored
 
     def finish(self, job: Join) -> list[Bundle[Held]]:
         return self._gatherers[job.monitor].finish()
@@ -60,7 +65,7 @@ class Joins:
     def retry(self, job: Join) -> bool:
         return self._gatherers[job.monitor].retry()
 
-    def failures(self, job: Join, cause: str) -> Sequence[list[Result]]:
+    def failures(self, job: Join, cause: str) -> list[list[Result]]:
         """Results for a job that no worker could do."""
         units = self._models[job.monitor].units.items()
         return [

@@ -13,6 +13,13 @@ from titerwatch.daemon.journal.records import StoredSpectrum
 from titerwatch.drivers.sources.source import Arrival
 
 
+class Deployment(msgspec.Struct, frozen=True):
+    """A monitor's models, each by its SHA-256."""
+
+    live: str
+    shadow: str | None = None
+
+
 class SourcePlan(msgspec.Struct):
     settings: dict[str, Any]  # ReadSettings
     monitors: list[str]
@@ -22,7 +29,8 @@ class Plan(msgspec.Struct):
     """What every worker needs to know."""
 
     sources: dict[str, SourcePlan]
-    models: dict[str, bytes]  # by monitor: the path of its model
+    state: bytes  # the folder
+    models: dict[str, Deployment]  # by monitor, at the start
 
 
 class Setup(msgspec.Struct):
@@ -38,6 +46,7 @@ class Job(msgspec.Struct, tag=True):
 
     source: str
     arrivals: list[Arrival]
+    models: dict[str, Deployment] = {}  # by monitor; filled in as it leaves
 
     @property
     def size(self) -> int:
@@ -49,6 +58,7 @@ class Join(msgspec.Struct, tag=True):
 
     monitor: str
     bundles: list[Bundle[StoredSpectrum]]
+    models: dict[str, Deployment] = {}
 
     @property
     def size(self) -> int:
@@ -60,6 +70,7 @@ class RawSpectrum(msgspec.Struct):
     axis_unit: str | None
     value_unit: str | None
     ceiling: float
+    dilution: float | None
 
 
 class Measured(msgspec.Struct):
@@ -72,6 +83,8 @@ class Measured(msgspec.Struct):
     content: bytes  # a hash: of a spectrum's values, which are in Outcome.arrays, or of an image's pixels
     spectrum: RawSpectrum | None = None
     results: dict[str, list[Result]] = {}  # by monitor
+    shadows: dict[str, list[Result]] = {}
+    check: tuple[float | None, float | None, str | None] | None = None  # of a standard: shift, intensity and fault
     fields: dict[str, FieldResult] = {}
 
 
@@ -110,6 +123,7 @@ class Done(msgspec.Struct, tag=True):
 
 class Joined(msgspec.Struct, tag=True):
     results: list[list[Result]]  # for each bundle
+    shadows: list[list[Result]] = []
 
 
 Reply = Ready | Failed | Done | Joined

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,9 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.alarms.health import Health
 from titerwatch.daemon.assembler import Assembler
 from titerwatch.daemon.config import Config
+from titerwatch.daemon.control.actions import carry_out
+from titerwatch.daemon.control.commands import Batch, Command, Reply
+from titerwatch.daemon.control.inbox import PATIENCE_SECONDS, open_inbox, serve_inbox
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.mailbox import Mailbox
 from titerwatch.daemon.messages import Done, Job, Join, Joined, Outcome
@@ -50,8 +54,9 @@ class _Intake:
 
 
 class Pipeline:
-    def __init__(self, config: Config, journal: Journal, pool: Pool, recorder: Recorder, page: str | None) -> None:
-        self._config, self._journal, self._pool, self._recorder, self._page = config, journal, pool, recorder, page
+    def __init__(self, config: Config, journal: Journal, pool: Pool, recorder: Recorder) -> None:
+        self._config, self._journal, self._pool, self._recorder = config, journal, pool, recorder
+        self.page: str | None = None
         self._mailbox, self._queues = Mailbox(), Queues(config.sources)
         self._sources = {name: settings.open() for name, settings in config.sources.items()}
         self._assemblers = {
@@ -59,9 +64,7 @@ class Pipeline:
         }
         self._progress: list[Progress] = []
         self._forwarders = [
-            Forwarder(
-                name, settings, config.state, lambda done: self._mailbox.post(partial(self._progress.append, done))
-            )
+            Forwarder(name, settings, config, lambda done: self._mailbox.post(partial(self._progress.append, done)))
             for name, settings in config.outputs.named().items()
         ]
         self._health = Health(config, recorder, self._forwarders)
@@ -72,6 +75,7 @@ class Pipeline:
             stack.callback((self._config.state / FILE_NAME).unlink, missing_ok=True)
             stack.callback(self._mailbox.close)
             with ExitStack() as threads:
+                open_inbox(self._config.state)
                 self._start_threads(threads)
                 self._await_first_scans()
                 self._tick()
@@ -80,6 +84,29 @@ class Pipeline:
             self._mailbox.deliver()
             with self._journal.transaction():
                 self._save_progress()
+
+    def submit(self, command: Command, user: str) -> Reply:
+        """For other threads."""
+        reply = Future[Reply]()
+        self._mailbox.post(lambda: reply.set_result(self._carry_out(command, user)))
+        try:
+            return reply.result(PATIENCE_SECONDS)
+        except TimeoutError:
+            return Reply(["the daemon does not answer"], is_refusal=True)
+
+    def _carry_out(self, command: Command, user: str) -> Reply:
+        with self._journal.transaction():
+            self._save_progress()
+        reply = carry_out(command, user, self._config, self._journal)
+        with self._journal.transaction():
+            self._recorder.monitoring.refresh()
+        for one in self._forwarders if isinstance(command, Batch) else ():
+            one.rewind(self._journal.cursor(one.settings.destination, "results"))
+        if not reply.is_refusal:
+            log.info("%s: %r", user, reply.lines[-1:])
+        self._heartbeat().write(self._config.state)
+        self._wake_outputs()
+        return reply
 
     def _start_threads(self, stack: ExitStack) -> None:
         parts = [(one.name, one.run, one.stop) for one in self._forwarders]
@@ -95,7 +122,10 @@ class Pipeline:
     def _await_first_scans(self) -> None:
         """Ready should mean that the folders are watched; a share that hangs must not keep the rest from starting."""
         deadline = time.monotonic() + FIRST_SCAN_SECONDS
-        while len(self._health.source_problems) < len(self._sources) and time.monotonic() < deadline:
+        while time.monotonic() < deadline and (
+            len(self._health.source_problems) < len(self._sources)
+            or not all(one.is_open.is_set() for one in self._forwarders)
+        ):
             time.sleep(0.005)
             self._mailbox.deliver()
 
@@ -124,7 +154,7 @@ class Pipeline:
                 if isinstance(job, Job) and isinstance(reply, Done):
                     self._store(job, reply.outcomes)
                 elif isinstance(job, Join) and isinstance(reply, Joined):
-                    self._recorder.record_joined(job, reply.results)
+                    self._recorder.record_joined(job, reply)
                 self._wake_outputs()
             self._dispatch()  # what was stored may have completed a pair
             if time.monotonic() >= next_tick:
@@ -145,15 +175,13 @@ class Pipeline:
 
     def _dispatch(self) -> None:
         while self._pool.has_idle and (job := self._recorder.joins.next_job() or self._queues.next_job()):
+            job.models = self._recorder.monitoring.deployments
             self._pool.submit(job)
 
     def _store(self, job: Job, outcomes: list[Outcome]) -> None:
-        self._recorder.record(job, outcomes)
-        for arrival, outcome in zip(job.arrivals, outcomes, strict=True):
+        for arrival, outcome, results in zip(job.arrivals, outcomes, self._recorder.record(job, outcomes), strict=True):
             final = outcome.status not in ("later", "not ready") and arrival.evidence != "growing"
-            receipt = Receipt(
-                final, outcome.cause, [own for one in outcome.measurements for own in one.results.values()]
-            )
+            receipt = Receipt(final, outcome.cause, results)
             for file in arrival.files:
                 self._sources[job.source].done(file, receipt)
                 if final:
@@ -169,7 +197,8 @@ class Pipeline:
             if isinstance(job, Job) and not self._queues.retry(job):
                 self._store(job, [Outcome("crashes", cause)])
             elif isinstance(job, Join) and not joins.retry(job):
-                self._recorder.record_joined(job, joins.failures(job, cause))
+                self._recorder.record_joined(job, Joined(joins.failures(job, cause)))
+        serve_inbox(self._config.state, self._carry_out)
         self._recorder.joins.close_overdue(self._queues.length)
         self._dispatch()
         self._report_incomplete_sets()
@@ -198,8 +227,11 @@ class Pipeline:
             for name in self._sources
         }
         pool, problems = self._pool, {one.name: one.problem for one in self._forwarders}
+        overdue = {name: self._health.overdue_share(name) for name in self._config.monitors}
         units = {name: model.units for name, model in pool.models.items()}
-        return Heartbeat(os.getpid(), time.time(), self._page, pool.pids, pool.restarts, units, sources, problems)
+        return Heartbeat(
+            os.getpid(), time.time(), self.page, pool.pids, pool.restarts, units, sources, problems, overdue
+        )
 
 
 def _fail(message: str) -> None:

@@ -67,6 +67,7 @@ class Pool:
     def submit(self, job: Job | Join) -> None:
         identity, worker = next((key, one) for key, one in self._workers.items() if one.ready and one.job is None)
         lease = self._lease_seconds + LEASE_SECONDS_PER_BYTE * job.size
+        self._plan.models = job.models  # a worker that is started later loads these
         worker.job, worker.deadline = job, time.monotonic() + lease
         with suppress(zmq.ZMQError):  # it has just died, and `supervise` hands the job back
             self.socket.send_multipart([identity, msgspec.msgpack.encode(job)], zmq.NOBLOCK)

@@ -4,29 +4,30 @@ import hashlib
 import logging
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import blake3
 import msgspec
 import numpy as np
 
 from titerwatch.core.arrays import Floats
-from titerwatch.core.concentration.dilution import read_factor
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.measurement import Measurement, wrong_kind
 from titerwatch.core.model_file import Model
-from titerwatch.core.names import cell
 from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
-from titerwatch.core.roles import role_of
 from titerwatch.core.screening.model import ClassModel
 from titerwatch.core.slim.field import Field
 from titerwatch.core.slim.model import ParticleModel
+from titerwatch.core.slim.results import FieldResult
 from titerwatch.core.spectrum import Spectrum
+from titerwatch.daemon.images import keep_image
 from titerwatch.daemon.journal.records import StoredSpectrum
 from titerwatch.daemon.messages import Measured, ModelFacts, Outcome, RawSpectrum
+from titerwatch.daemon.standard_check import checked
 from titerwatch.drivers import formats
 from titerwatch.drivers.formats import packet
 from titerwatch.drivers.formats.document import Document, load
@@ -37,15 +38,26 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 30.0  # for a writer that has paused in the middle of a number
 
 
-def process(arrival: Arrival, settings: ReadSettings, models: Mapping[str, Model]) -> Outcome:
+class Models(NamedTuple):
+    live: Mapping[str, Model]  # by monitor
+    shadow: Mapping[str, Model] = {}
+
+
+def process(arrival: Arrival, settings: ReadSettings, models: Models, state: Path | None = None) -> Outcome:
+    """Images are kept in the `state` folder, if the settings ask for that."""
     try:
         documents = [_finished(file, settings) for file in arrival.files]
         if None in documents:
             return Outcome("later")
-        outcome = _answer(formats.parse(*filter(None, documents)), models)
-        if arrival.evidence == "sent" and not packet.recognises(next(filter(None, documents))):
-            for one in outcome.measurements:  # with no sequence to tell by, equal data are a new measurement
-                one.time_text += f"@{arrival.modified_ns}"
+        outcome = _answer(measurements := formats.parse(*filter(None, documents)), models)
+        is_unnumbered = arrival.evidence == "sent" and not packet.recognises(next(filter(None, documents)))
+        for one, measured in zip(measurements, outcome.measurements, strict=True):
+            if is_unnumbered:  # with no sequence to tell by, equal data are a new measurement
+                measured.time_text += f"@{arrival.modified_ns}"
+            if isinstance(one, Spectrum) and settings.standard and settings.standard.is_named(one.sample):
+                measured.check = checked(one, settings)
+            elif isinstance(one, Field) and settings.keep_images and state:
+                keep_image(state, measured.content, one)
         return outcome
     except UnreadableError as error:
         if any(file.evidence in ("none", "growing") for file in arrival.files):
@@ -56,17 +68,15 @@ def process(arrival: Arrival, settings: ReadSettings, models: Mapping[str, Model
         return Outcome("crashes", f"titerwatch failed on it: {type(error).__name__}: {error}")
 
 
-def join(
-    bundles: Sequence[Bundle[StoredSpectrum]], model: Model, settings: Mapping[str, ReadSettings]
-) -> list[list[Result]]:
-    def restored(one: StoredSpectrum) -> Spectrum:
-        axis, values = (np.frombuffer(content, "<f8").copy() for content in (one.axis, one.values))
-        dilution = settings[one.source].plate_map and read_factor(cell(one.metadata, "dilution"))
-        facts = one.axis_unit, one.value_unit, None, one.ceiling, one.metadata
-        return Spectrum(one.sample, axis, values, "", *facts, dilution=dilution or settings[one.source].dilution)
-
+def join(bundles: Sequence[Bundle[StoredSpectrum]], model: Model | None) -> list[list[Result]]:
     assert not isinstance(model, ParticleModel)
-    return model.answer([bundle.of(restored) for bundle in bundles])
+    return model.answer([bundle.of(restored) for bundle in bundles]) if model else []
+
+
+def restored(one: StoredSpectrum) -> Spectrum:
+    axis, values = (np.frombuffer(content, "<f8").copy() for content in (one.axis, one.values))
+    facts = one.axis_unit, one.value_unit, None, one.ceiling, one.metadata
+    return Spectrum(one.sample, axis, values, "", *facts, dilution=one.dilution)
 
 
 def facts_of(model: Model) -> ModelFacts:
@@ -95,24 +105,35 @@ def _finished(file: Arrival, settings: ReadSettings) -> Document | None:
     return None if file.evidence == "quiet" and is_fresh and document.ends_abruptly else document
 
 
-def _answer(measurements: Sequence[Measurement], models: Mapping[str, Model]) -> Outcome:
+def _answer(measurements: Sequence[Measurement], models: Models) -> Outcome:
     """Each monitor's model answers for the kind of measurement that it reads."""
-    if not any(isinstance(measurements[0], model.reads) for model in models.values()):
+    if not any(isinstance(measurements[0], model.reads) for model in models.live.values()):
         raise UnreadableError(wrong_kind(measurements))
-    spectra = [one for one in measurements if isinstance(one, Spectrum)]
-    fields = [one for one in measurements if isinstance(one, Field)]
     outcome = Outcome("read")
     outcome.measurements = [_describe(one, outcome.arrays) for one in measurements]
-    for monitor, model in models.items():
-        if spectra and not isinstance(model, ParticleModel) and not facts_of(model).gathers:
-            for measured, results in zip(outcome.measurements, model.predict(spectra), strict=True):
-                measured.results[monitor] = results
-        elif fields and isinstance(model, ParticleModel):
-            for measured, field in zip(outcome.measurements, model.predict(fields), strict=True):
-                role = role_of(measured.sample, measured.metadata)
-                measured.results[monitor] = [msgspec.structs.replace(one, role=role) for one in field.results()]
-                measured.fields[monitor] = field
+    for monitor, model in models.live.items():
+        for measured, (results, field) in zip(outcome.measurements, answers(model, measurements), strict=False):
+            measured.results[monitor] = results
+            measured.fields |= {monitor: field} if field else {}
+    for monitor, model in models.shadow.items():
+        try:
+            for measured, (results, _) in zip(outcome.measurements, answers(model, measurements), strict=False):
+                measured.shadows[monitor] = results
+        except Exception:  # a candidate must never cost the live model's result
+            log.exception("the shadow model of %s failed", monitor)
     return outcome
+
+
+def answers(model: Model, measurements: Sequence[Measurement]) -> Iterator[tuple[list[Result], FieldResult | None]]:
+    """None, from a model that reads another kind, or answers only for several together."""
+    if isinstance(model, ParticleModel):
+        fields = [one for one in measurements if isinstance(one, Field)]
+        for one, field in zip(fields, model.predict(fields), strict=True):
+            yield [msgspec.structs.replace(result, role=one.role) for result in field.results()], field
+    elif not facts_of(model).gathers:
+        yield from (
+            (results, None) for results in model.predict([one for one in measurements if isinstance(one, Spectrum)])
+        )
 
 
 def _describe(one: Measurement, arrays: dict[bytes, bytes]) -> Measured:
@@ -124,7 +145,9 @@ def _describe(one: Measurement, arrays: dict[bytes, bytes]) -> Measured:
     facts = one.sample, one.position, one.acquired, one.note, getattr(one, "time_text", ""), dict(one.metadata)
     if isinstance(one, Spectrum):
         return Measured(
-            *facts, keep(one.values), RawSpectrum(keep(one.axis), one.axis_unit, one.value_unit, one.ceiling)
+            *facts,
+            keep(one.values),
+            RawSpectrum(keep(one.axis), one.axis_unit, one.value_unit, one.ceiling, one.dilution),
         )
     digest = blake3.blake3()  # SHA-256 would take as long as all the rest of a field's work
     for plane in one.planes:

@@ -6,19 +6,22 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
+from importlib import import_module
 from pathlib import Path
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.daemon.check import check_config, monitor_mistakes, output_mistakes, state_mistakes
+from titerwatch.daemon.check import check_config, door_mistakes, monitor_mistakes, output_mistakes, state_mistakes
 from titerwatch.daemon.config import Config, ConfigError, load_config
+from titerwatch.daemon.control.inbox import Submit, account
+from titerwatch.daemon.control.models import configured_deployments, note_deployment
 from titerwatch.daemon.journal.writer import Journal
-from titerwatch.daemon.messages import Plan, SourcePlan
+from titerwatch.daemon.messages import Deployment, ModelFacts, Plan, SourcePlan
 from titerwatch.daemon.notify import notify_systemd
 from titerwatch.daemon.pipeline import Pipeline
 from titerwatch.daemon.pool import Pool
 from titerwatch.daemon.recorder import Recorder
-from titerwatch.daemon.state import keep_model, locked
+from titerwatch.daemon.state import locked
 from titerwatch.drivers.settings import ReadSettings
 
 log = logging.getLogger(__name__)
@@ -34,16 +37,16 @@ def stop_on_signals() -> threading.Event:
 def run(path: Path, stopping: threading.Event, on_ready: Callable[[str | None], object] = lambda page: None) -> None:
     """Serve until `stopping` is set. `on_ready` is given the page's address."""
     config = load_config(path)
-    if mistakes := state_mistakes(config) + output_mistakes(config.outputs):
+    if mistakes := state_mistakes(config) + output_mistakes(config.outputs) + door_mistakes(config):
         raise ConfigError(path, mistakes)
     sys.setswitchinterval(0.001)  # a busy page or output may hold up a new reading for this long at a time
     with ExitStack() as stack:
         stack.enter_context(locked(config.state))
         journal = stack.enter_context(Journal.open(config.state))
         try:
-            models = {name: keep_model(config.state, monitor.model) for name, monitor in config.monitors.items()}
+            models, changed = configured_deployments(config, journal)
             pool = stack.enter_context(closing(Pool(_pool_size(config), _plan(config, models), config.lease_seconds)))
-            page = _start_page(config, stack)
+            doors = _doors(config)  # imported while the workers start
             while not pool.all_ready:
                 if stopping.is_set():
                     return
@@ -57,13 +60,17 @@ def run(path: Path, stopping: threading.Event, on_ready: Callable[[str | None], 
         if mistakes := [one for name, it in monitors for one in monitor_mistakes(name, it, pool.models[name])]:
             raise ConfigError(path, mistakes)
 
+        _note_start(path, config, journal, {name: models[name] for name in changed})
+        pipeline = Pipeline(config, journal, pool, Recorder(config, journal, pool.models))
+        addresses = [stack.enter_context(serving(config, pipeline.submit, pool.models)) for serving in doors]
+        pipeline.page = page = addresses[0] if config.web else None
+
         def announce() -> None:
             log.info("ready, watching %s%s", ", ".join(config.sources), f"; the page is at {page}" if page else "")
             notify_systemd("READY=1")
             on_ready(page)
 
-        recorder = Recorder(config, journal, {name: kept.stem for name, kept in models.items()}, pool.models)
-        Pipeline(config, journal, pool, recorder, page).run(stopping, announce)
+        pipeline.run(stopping, announce)
         notify_systemd("STOPPING=1")
     log.info("stopped")
 
@@ -73,7 +80,7 @@ def _pool_size(config: Config) -> int:
     return config.workers or min(len(config.sources), max(2, min(os.cpu_count() or 1, 8)))
 
 
-def _plan(config: Config, models: Mapping[str, Path]) -> Plan:
+def _plan(config: Config, models: dict[str, Deployment]) -> Plan:
     sources = {
         name: SourcePlan(
             source.model_dump(mode="json", include=set(ReadSettings.model_fields)),
@@ -81,12 +88,23 @@ def _plan(config: Config, models: Mapping[str, Path]) -> Plan:
         )
         for name, source in config.sources.items()
     }
-    return Plan(sources, {name: os.fsencode(kept) for name, kept in models.items()})
+    return Plan(sources, os.fsencode(config.state), models)
 
 
-def _start_page(config: Config, stack: ExitStack) -> str | None:
-    if config.web is None:
-        return None
-    from titerwatch.daemon.web.server import serving  # imported while the workers start
+def _note_start(path: Path, config: Config, journal: Journal, new_models: Mapping[str, Deployment]) -> None:
+    """The config and its models are on record under the name of their files' owner."""
+    settings = config.model_dump(mode="json", serialize_as_any=True, fallback=str)
+    with journal.transaction():
+        if [one.detail for one in journal.changes("config")[-1:]] != [settings]:
+            journal.add_change(account(path.resolve()), "config", "", settings)
+        for name, deployment in new_models.items():
+            file = config.monitors[name].model
+            note_deployment(
+                journal, name, deployment, account(file.resolve()), step="config", reason="", file=file.name
+            )
 
-    return stack.enter_context(serving(config, config.web))
+
+def _doors(config: Config) -> list[Callable[[Config, Submit, Mapping[str, ModelFacts]], AbstractContextManager[str]]]:
+    """Each serves from a thread, and gives its address."""
+    names = ["web.server"] * bool(config.web) + ["opcua"] * bool(config.opcua)
+    return [import_module(f"titerwatch.daemon.{name}").serving for name in names]

@@ -10,10 +10,13 @@ import psutil
 from titerwatch.core.files import write_whole
 from titerwatch.core.result import PROBABILITY
 from titerwatch.core.units import readable
-from titerwatch.daemon.alarms.watch import decode_state
+from titerwatch.daemon.alarms.watch import WatchState, decode_state
+from titerwatch.daemon.charts.limits import Limits
 from titerwatch.daemon.config import Config
-from titerwatch.daemon.journal.reader import JournalReader
-from titerwatch.daemon.outputs.forwarder import STREAMS
+from titerwatch.daemon.control.batches import Periods
+from titerwatch.daemon.control.models import deployment_of
+from titerwatch.daemon.journal.history import History
+from titerwatch.daemon.journal.records import is_quiet, now
 
 FILE_NAME = "status.json"
 STALE_SECONDS = 30.0
@@ -36,6 +39,7 @@ class Heartbeat(msgspec.Struct):
     units: dict[str, dict[str, str]]
     sources: dict[str, SourceHealth]
     output_problems: dict[str, str | None]
+    overdue: dict[str, float]  # by monitor: the share of its `silence_seconds` that has passed
 
     def write(self, state: Path) -> None:
         write_whole(state / FILE_NAME, msgspec.json.encode(self), durable=False)
@@ -51,13 +55,15 @@ def read_heartbeat(state: Path) -> Heartbeat | None:
     return beat if alive and time.time() - beat.time < STALE_SECONDS else None
 
 
-def status(config: Config, journal: JournalReader) -> dict[str, Any]:
+def status(config: Config, journal: History) -> dict[str, Any]:
     beat = read_heartbeat(config.state)
     unread, problem_files = journal.problem_files(PROBLEM_FILES)
-    outputs = {}
+    outputs, alarms = {}, journal.open_alarms()
     for name, output in config.outputs.named().items():
         refused, cause = journal.set_aside(output.destination)
-        unsent = sum(journal.last_id(stream) - journal.cursor(output.destination, stream) for stream in STREAMS)
+        unsent = sum(
+            journal.last_id(stream) - journal.cursor(output.destination, stream) for stream in output.streams
+        ) * (not output.is_live)
         problem = beat and beat.output_problems.get(name)
         outputs[name] = {"problem": problem, "unsent": unsent, "refused": refused, "refusal": cause}
     return {
@@ -67,32 +73,54 @@ def status(config: Config, journal: JournalReader) -> dict[str, Any]:
         "workers": beat.workers if beat else [],
         "worker_restarts": beat.worker_restarts if beat else 0,
         "sources": msgspec.to_builtins(beat.sources) if beat else {},
+        "monitors": {name: _monitor(journal, name, share) for name, share in beat.overdue.items()} if beat else {},
         "charts": _charts(config, journal, beat) if beat else [],
         "outputs": outputs,
         "results": journal.last_id("results"),
-        "alarms": [alarm.public() for alarm in journal.alarm_states() if alarm.state == "raised"],
+        "alarms": [alarm.public() for alarm in alarms if not alarm.cleared],
+        "cleared_alarms": [alarm.public() for alarm in alarms if alarm.cleared],
+        "audit": journal.head(),
         "unread_files": unread,
         "problem_files": msgspec.to_builtins(problem_files),
     }
 
 
-def _charts(config: Config, journal: JournalReader, beat: Heartbeat) -> list[dict[str, Any]]:
+def _monitor(journal: History, name: str, overdue: float) -> dict[str, Any]:
+    (batch, phase), models = Periods(journal, name).at(now()), deployment_of(journal, name)
+    return {"batch": batch, "phase": phase, "model": models.live, "shadow": models.shadow or "", "overdue": overdue}
+
+
+def limits_of(journal: History, name: str, analyte: str) -> tuple[WatchState, Limits | None]:
+    state = decode_state(journal.chart(name, analyte))
+    return state, msgspec.convert(journal.limits(name, analyte, state.basis)[1], Limits | None)
+
+
+def _charts(config: Config, journal: History, beat: Heartbeat) -> list[dict[str, Any]]:
     charts = []
     for name, monitor in config.monitors.items():
+        phase = Periods(journal, name).at(now())[1]
         for analyte, unit in beat.units.get(name, {}).items():
-            drift, limits = decode_state(journal.chart(name, analyte)).drift, monitor.limits.get(analyte)
+            (state, limits), specification = limits_of(journal, name, analyte), monitor.limits.get(analyte)
+            target = (
+                state.chart.target(limits, max(state.latest.values(), default=0))
+                if limits and monitor.drift.enabled
+                else None
+            )
             if unit == PROBABILITY:
                 words = f"this class raises {'an' if analyte in monitor.alarm_classes else 'no'} alarm"
-            elif not monitor.drift.enabled:
-                words = "drift monitoring is off"
-            elif drift.level is None:
-                words = (
-                    f"drift is not monitored yet: {len(drift.baseline)} of {monitor.drift.baseline} baseline readings"
-                )
+            elif not monitor.drift.enabled or is_quiet(phase):
+                words = f"drift is not monitored during {phase}" if monitor.drift.enabled else "drift monitoring is off"
+            elif target is None and monitor.drift.target == "course":
+                words = "drift is not monitored yet: `titerwatch learn --batch` names the good batches"
+            elif target is None:
+                words = f"drift is not monitored yet: {state.baseline} of {monitor.drift.baseline} baseline readings"
             else:
-                band = f"{readable(drift.level - drift.limit)} and {readable(drift.level + drift.limit)} {unit}"
-                words = f"drift is monitored: the moving average must stay between {band}"
-            specification = limits.model_dump() if limits else {"low": None, "high": None}
-            names = {"monitor": name, "analyte": analyte, "unit": unit}
-            charts.append(names | {"drift": words, "level": drift.level, "limits": specification})
+                words = (
+                    f"drift from {readable(target)} {unit} is monitored, "
+                    f"for {monitor.drift.false_alarms:g} false alarm(s) a month"
+                )
+            bounds = specification.model_dump() if specification else {"low": None, "high": None}
+            charts.append(
+                {"monitor": name, "analyte": analyte, "unit": unit, "drift": words, "target": target, "limits": bounds}
+            )
     return charts

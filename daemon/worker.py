@@ -4,14 +4,18 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
 
 import msgspec
 import zmq
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import load_model
-from titerwatch.daemon.messages import Done, Failed, Job, Join, Joined, Ready, Setup
-from titerwatch.daemon.processing import facts_of, join, process
+from titerwatch.daemon.messages import Deployment, Done, Failed, Job, Join, Joined, Ready, Setup
+from titerwatch.daemon.processing import Models, facts_of, join, process
+from titerwatch.daemon.state import model_path
 from titerwatch.drivers.formats import parse
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.settings import ReadSettings
@@ -26,24 +30,29 @@ def main() -> None:
     socket = zmq.Context().socket(zmq.DEALER)
     socket.identity = setup.identity
     socket.connect(setup.address)
+    plan, state = setup.plan, Path(os.fsdecode(setup.plan.state))
+    loaded = lru_cache(maxsize=2 * len(plan.models) + 2)(lambda sha256: load_model(model_path(state, sha256)))
+
+    def models_of(deployments: Mapping[str, Deployment], monitors: Sequence[str]) -> Models:
+        own = {name: deployments[name] for name in monitors}
+        shadows = {name: loaded(one.shadow) for name, one in own.items() if one.shadow}
+        return Models({name: loaded(one.live) for name, one in own.items()}, shadows)
+
     try:
-        loaded = {path: load_model(os.fsdecode(path)) for path in set(setup.plan.models.values())}
+        facts = {name: facts_of(model) for name, model in models_of(plan.models, list(plan.models)).live.items()}
     except TiterwatchError as error:
         socket.send(msgspec.msgpack.encode(Failed(str(error))))
         threading.Event().wait()
-    models = {monitor: loaded[path] for monitor, path in setup.plan.models.items()}
-    sources = {
-        name: (ReadSettings.model_validate(plan.settings), {monitor: models[monitor] for monitor in plan.monitors})
-        for name, plan in setup.plan.sources.items()
-    }
+    settings = {name: ReadSettings.model_validate(source.settings) for name, source in plan.sources.items()}
     parse(Document("warm-up", b"1,1\n2,2\n3,3\n", ReadSettings()))  # loads the text kernels ahead of the first file
-    socket.send(msgspec.msgpack.encode(Ready({monitor: facts_of(model) for monitor, model in models.items()})))
+    socket.send(msgspec.msgpack.encode(Ready(facts)))
     while True:
         reply: Done | Joined
         if isinstance(job := _JOBS.decode(socket.recv()), Join):
-            reply = Joined(join(job.bundles, models[job.monitor], {name: one[0] for name, one in sources.items()}))
+            reply = Joined(*(join(job.bundles, own.get(job.monitor)) for own in models_of(job.models, [job.monitor])))
         else:
-            reply = Done([process(arrival, *sources[job.source]) for arrival in job.arrivals])
+            models = models_of(job.models, plan.sources[job.source].monitors)
+            reply = Done([process(arrival, settings[job.source], models, state) for arrival in job.arrivals])
         socket.send(msgspec.msgpack.encode(reply), copy=False)
 
 

@@ -41,7 +41,7 @@ def mean_spectrum(path: Path, settings: ReadSettings) -> Spectrum:
 
 
 def _matching(key: str, one: Spectrum, settings: ReadSettings) -> Floats:
-    other = side_file(key, settings, mean_spectrum)
+    other = side_file(key, getattr(settings, key), settings, mean_spectrum)
     if len(other.axis) != len(one.axis) or not np.allclose(other.axis, one.axis, rtol=1e-4, atol=0.01):
         raise NotReadyError(f"waits for a `{key}` spectrum on its own axis")
     if doubt := next(acquisition_doubts(one, acquisitions_in([other])), None):

@@ -64,4 +64,6 @@ def _spectrum(one: Spectrum, document: Document) -> Spectrum:
         one = replace(one, dilution=settings.dilution)
     if settings.plate_map:
         one = mapped(one, settings)
+    if settings.standard and settings.standard.is_named(one.sample):
+        one = replace(one, metadata={**one.metadata, "role": "standard"})
     return corrected(one, settings) if settings.dark or settings.reference else one

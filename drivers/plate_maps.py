@@ -17,7 +17,8 @@ from titerwatch.drivers.side_files import side_file
 
 def mapped(one: Spectrum, settings: ReadSettings) -> Spectrum:
     """A well that the map leaves out is empty. A spectrum that is of no well stays as it is."""
-    wells, own = side_file("plate_map", settings, read_map), identify(one.sample, one.metadata)
+    assert settings.plate_map
+    wells, own = side_file("plate_map", settings.plate_map, settings, read_map), identify(one.sample, one.metadata)
     if not own.is_well:
         return one
     every = {name for rows in wells.values() for row in rows for name in _plates(row)}

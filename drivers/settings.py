@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
@@ -31,6 +32,10 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 
 
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+
+
+def as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
 
 
 def _listed(value: object) -> object:
@@ -76,6 +81,19 @@ class OpticsSettings(Settings):
     frame_order: Annotated[tuple[int, ...], BeforeValidator(_listed), AfterValidator(_each_shift_once)] | None = None
 
 
+class Standard(Settings):
+    """A reference material that is measured on a schedule, to check the instrument."""
+
+    name: str  # a pattern for its samples' names
+    spectrum: ConfigPath  # what it gave when the model was made
+    every_hours: PositiveFloat = 24.0
+    shift: PositiveFloat = 1.0  # in the axis's unit
+    intensity: PositiveFloat = 0.2  # as a share
+
+    def is_named(self, sample: str) -> bool:
+        return fnmatchcase(sample.lower(), self.name.lower())
+
+
 class ReadSettings(Settings):
     """What a file can leave open, and only its user knows."""
 
@@ -89,4 +107,6 @@ class ReadSettings(Settings):
     plate_map: ConfigPath | None = None
     dark: ConfigPath | None = None
     reference: ConfigPath | None = None
+    standard: Standard | None = None
+    keep_images: bool = False
     optics: OpticsSettings = OpticsSettings()

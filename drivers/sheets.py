@@ -15,13 +15,16 @@ from titerwatch.drivers.formats import workbook
 from titerwatch.drivers.formats.document import load
 from titerwatch.drivers.formats.numbers import GROUPED, NUMBER, notation_of, with_exponent
 from titerwatch.drivers.formats.table import HEAD_ROWS, Table
-from titerwatch.drivers.formats.wide_table import SUMMARY_ROWS
+from titerwatch.drivers.formats.wide_table import SAMPLE_COLUMNS, SUMMARY_ROWS
 from titerwatch.drivers.settings import ReadSettings
 
 PAGE = "page of the workbook"  # a column that is added where several pages have the same columns
 _QUANTITY = re.compile(rf"([<>\u2264\u2265]=?\s*)?({NUMBER.pattern})(\s*[^\d\s.,:/-].*)?")
 _PLATE = re.compile(r"\bplate[\s#_-]*(?!map|layout)\w+", re.I)
 _UNIT = ("unit", "units")
+_NAME_COLUMNS = (*SAMPLE_COLUMNS, "sample no", "file", "file name", "spectrum")
+_TIME_COLUMNS = ("sampled", "sampled at", "sampling time", "sample time", "time sampled", "timestamp", "date time")
+_DATE_COLUMNS, _CLOCK_COLUMNS = ("sampling date", "sample date", "date sampled", "date"), ("time of day", "time")
 Grid = list[tuple[str, list[str]]]  # each row that holds something, with where it is
 
 
@@ -51,6 +54,17 @@ def read_sheet(path: Path, wanted: Sequence[str], settings: ReadSettings) -> lis
         return rows
     except UnreadableError as error:
         raise UnreadableError(f"{path}: {error}") from error
+
+
+def name_in(row: Row) -> str:
+    return names.cell(row.cells, *_NAME_COLUMNS)
+
+
+def time_in(row: Row) -> str:
+    """The date and the time of day can each have a column."""
+    stated = names.cell(row.cells, *_TIME_COLUMNS)
+    date = "" if re.search(r"\d[-./ ]\w+[-./ ]\d{2}|[a-z]{3}", stated, re.I) else names.cell(row.cells, *_DATE_COLUMNS)
+    return f"{date} {stated} {'' if ':' in stated else names.cell(row.cells, *_CLOCK_COLUMNS)}".strip()
 
 
 def well_of(row: Row) -> str | None:

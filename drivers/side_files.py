@@ -12,9 +12,8 @@ Content = TypeVar("Content")
 _KEPT: dict[tuple[Path, str], tuple[str, Any]] = {}
 
 
-def side_file(key: str, settings: ReadSettings, read: Callable[[Path, ReadSettings], Content]) -> Content:
-    """`key` is the setting that has its path. A fault in it is none of the measurement's, which can wait."""
-    path = getattr(settings, key)
+def side_file(key: str, path: Path, settings: ReadSettings, read: Callable[[Path, ReadSettings], Content]) -> Content:
+    """`key` is the setting that names it. A fault in it is none of the measurement's, which can wait."""
     try:
         stamp, content = _KEPT.get((path, key), ("", None))
         if stamp != (now := stamp_of(path.stat())):

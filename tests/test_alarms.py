@@ -1,62 +1,37 @@
-import numpy as np
 import pytest
-from scipy.signal import lfilter
 
 from support.spectra import measure, two_column
 from support.waiting import wait_for
 from titerwatch.core.result import Result
 from titerwatch.daemon.alarms.book import AlarmBook
-from titerwatch.daemon.alarms.drift import DriftChart
-from titerwatch.daemon.alarms.watch import Watch
+from titerwatch.daemon.alarms.watch import Reading, Watch
 from titerwatch.daemon.config import Monitor
 from titerwatch.daemon.journal.writer import Journal
 
 
-def noise(rng, count, phi):
-    return lfilter([np.sqrt(1 - phi**2)], [1, -phi], rng.normal(size=count + 50))[50:]
-
-
-def first_alarm(values):
-    chart = DriftChart()
-    for value in values[:100]:
-        chart.learn(value, 100, 0.0)
-    for number, value in enumerate(values[100:].tolist(), start=1):
-        chart.advance(value - chart.level, number)
-        if chart.is_out:
-            return number
-    return np.inf
-
-
-@pytest.mark.parametrize("phi", [0, 0.5, 0.8])
-def test_a_steady_process_rarely_alarms(rng, phi):
-    assert np.mean([first_alarm(noise(rng, 10_100, phi)) < np.inf for _ in range(100)]) <= 0.1
-
-
-@pytest.mark.parametrize(("shift", "readings"), [(2, 15), (-3, 8), (50, 3)])
-def test_a_shift_is_found_soon(rng, shift, readings):
-    runs = [noise(rng, 400, 0) + shift * (np.arange(400) >= 100) for _ in range(100)]
-    assert np.median([first_alarm(run) for run in runs]) <= readings
-
-
-def test_one_wild_reading_is_not_drift(rng):
-    assert first_alarm(noise(rng, 300, 0) + 1000 * (np.arange(300) == 150)) == np.inf
-
-
 @pytest.fixture
 def journal(tmp_path):
-    with Journal.open(tmp_path) as journal:
+    with Journal.open(tmp_path) as journal, journal.transaction():
         yield journal
 
 
-def watching(journal, saved=None, model="m1", **settings):
-    monitor = Monitor(sources=["probe"], model="m.onnx", limits={"titer": {"low": 4, "high": 6}}, **settings)
-    return Watch("line", "titer", "g/L", monitor, model, saved, AlarmBook(journal))
+def watching(journal):
+    monitor = Monitor(sources=["probe"], model="m.onnx", limits={"titer": {"low": 4, "high": 6}})
+    watch = Watch("line", "titer", "g/L", monitor, journal, AlarmBook(journal))
+    watch.follow("model")
+    return watch
 
 
 def feed(watch, values, start=0, quality="good", sound=True, source="probe"):
+    """Return whether each was late."""
     facts = {"sample": "s", "analyte": "titer", "unit": "g/L", "quality": quality, "reasons": ["why"], "sound": sound}
-    results = [Result(value=value, low=value - 1, high=value + 1, **facts) for value in values]
-    return [watch.observe(result, source, start + number) for number, result in enumerate(results)]
+    late = []
+    for time, value in enumerate(values, start):
+        late.append(watch.is_late(source, time))
+        watch.observe(
+            Reading(Result(value=value, low=value - 1, high=value + 1, **facts), source, time, is_late=late[-1])
+        )
+    return late
 
 
 def events(journal):
@@ -79,7 +54,7 @@ def test_an_excursion_past_the_calibrated_range_still_alarms(journal):
 
 
 def test_suspect_spectra_are_their_own_alarm_and_never_the_products(journal):
-    watch = watching(journal, drift={"baseline": 20})
+    watch = watching(journal)
     feed(watch, [4.9, 5.1] * 10)
     feed(watch, [50] * 30, start=20, quality="uncertain", sound=False)
     feed(watch, [5] * 8, start=50)
@@ -112,24 +87,6 @@ def test_an_alarms_times_only_rise(journal):
     feed(watch, [7, 5, 5, 5], start=100)
     feed(watch, [7])
     assert [time for _, _, time in events(journal)] == [100, 103, 104]
-
-
-def test_learning_again_clears_the_old_drift_alarm(journal):
-    watch = watching(journal, drift={"baseline": 20})
-    feed(watch, [4.95, 5.05] * 10 + [5.5] * 10)
-    watching(journal, watch.encode_state(), model="m2", drift={"baseline": 20})
-    assert [event[:2] for event in events(journal)] == [("drift", "raised"), ("drift", "cleared")]
-
-
-@pytest.mark.parametrize(
-    ("change", "alarms"),
-    [({}, 1), ({"model": "m2"}, 0), ({"drift": {"baseline": 20, "learn_from": "1970-01-01T00:00:00Z"}}, 0)],
-)
-def test_the_level_is_learned_again_only_for_a_new_model_or_setting(journal, change, alarms):
-    watch = watching(journal, drift={"baseline": 20})
-    feed(watch, [4.95, 5.05] * 10)
-    feed(watching(journal, watch.encode_state(), **{"drift": {"baseline": 20}} | change), [5.55, 5.45] * 30, start=20)
-    assert len(events(journal)) == alarms
 
 
 def test_drift_is_raised_once_survives_a_restart_and_clears(line, rng):

@@ -1,10 +1,11 @@
+import json
 import urllib.error
 import urllib.request
 
-import pytest
 from playwright.sync_api import expect
 
-from support.spectra import measure, two_column
+from support.command import output
+from support.spectra import measure, two_column, wide_table
 
 expect.set_options(timeout=20_000)
 COUNT_BLUE_PIXELS = """() => {
@@ -47,8 +48,68 @@ def test_the_page_follows_the_line(line, page, rng):
     expect(page.locator("#connection")).to_contain_text("NOT LIVE")
 
 
-def test_another_sites_name_cannot_read_the_data(line):
+def test_an_operator_logs_in_acknowledges_sets_the_batch_and_reads_its_report(line, page, rng):
+    def submit(title, **fields):
+        form = page.locator("dialog.ask", has_text=title)
+        for name, text in fields.items():
+            form.locator(f"[name={name}]").fill(text)
+        form.get_by_text("OK", exact=True).click()
+
+    faults = []
+    page.on("pageerror", lambda error: faults.append(error))
+    line.configure(monitor={"limits": {"glucose": {"high": 11}}}, web={"port": 0}).start()
+    output("user", line.config, "night shift", input="a long password\n")
+    page.goto(line.status()["page"])
+    page.click("#batch")
+    submit("Set the batch", batch="<b>B1", phase="running")
+    submit("Log in", name="night shift", password="a wrong password")
+    expect(page.locator(".ask .problem").last).to_contain_text("wrong name or password")
+    submit("Log in", password="a long password")
+    expect(page.locator("dialog.ask")).to_have_count(0)
+
+    line.play(*[10] * 10)
+    line.drop(
+        "plate.csv", wide_table({"well": ["A1", "B2"]}, [measure(10, rng, lactate=2), measure(15, rng, lactate=2)])
+    )
+    page.get_by_role("button", name="Acknowledge").click()
+    submit("Acknowledge alarm", comment="feed pump")
+    expect(page.locator(".alarm")).to_contain_text("Acknowledged by night shift (page): feed pump")
+    page.locator(".plate [data-result]").last.click()
+    expect(page.locator("#point")).to_contain_text("differs most at 5")
+    page.keyboard.press("Escape")
+    page.locator(".plots .u-over").first.click()
+    expect(page.locator("#point canvas")).to_be_visible()
+    page.keyboard.press("Escape")
+
+    with page.expect_download() as download:
+        page.click("#export")
+    assert len(download.value.path().read_text().splitlines()) == 13
+    page.get_by_role("link", name="<b>B1").click()
+    expect(page.locator("body")).to_contain_text("feed pump")
+    assert faults == []
+
+
+def test_a_change_needs_a_login_and_another_site_gets_nothing(line):
     address = line.configure(web={"port": 0}).start().status()["page"]
-    with pytest.raises(urllib.error.HTTPError, match="400") as caught:
-        urllib.request.urlopen(urllib.request.Request(f"{address}/api/live", headers={"Host": "other.example"}))
-    caught.value.close()
+    output("user", line.config, "day shift", input="a long password\n")
+
+    def ask(path, body=None, **headers):
+        headers = {"Content-Type": "application/json"} | {key.replace("_", "-"): text for key, text in headers.items()}
+        request = urllib.request.Request(f"{address}/api/{path}", body and json.dumps(body).encode(), headers)
+        try:
+            response = urllib.request.urlopen(request)
+        except urllib.error.HTTPError as error:
+            response = error
+        response.close()
+        return response
+
+    batch = {"do": "batch", "batch": "B1"}
+    cookie = ask("session", {"name": "day shift", "password": "a long password"}).headers["Set-Cookie"].split(";")[0]
+    assert ask("change", batch).status == 401
+    assert ask("change", batch, Cookie=cookie, Origin="https://other.example").status == 403
+    assert ask("change", batch, Cookie=cookie, Content_Type="text/plain").status == 415
+    assert ask("change", {"do": "user", "name": "x", "password_hash": "y"}, Cookie=cookie).status == 400
+    assert [ask("live", Host="other.example").status, ask("live", Sec_Fetch_Site="cross-site").status] == [400, 403]
+    assert ask("change", batch, Cookie=cookie).status == 200
+    output("user", line.config, "day shift", "--remove")
+    assert ask("change", batch, Cookie=cookie).status == 401

@@ -43,7 +43,7 @@ class ConcentrationModel(SpectralModel[ConcentrationManifest]):
             fallback = [f"from {' and '.join(used)} alone: {causes}"] if len(used) < len(self.aligners) else []
             named = {f"{name}: " * (len(self.aligners) > 1): one for name, one in used.items()}
             factor, doubts = dilution_of(list(sample.values()), self.manifest.dilution)
-            doubts += [Doubt(it.quality, name + it.reason) for name, one in named.items() for it in one.faults]
+            doubts += [it._replace(reason=name + it.reason) for name, one in named.items() for it in one.faults]
             own = {head.output: float(outputs[head.output][number, 0]) for head in self.manifest.heads}
             doubts += self._disagreements(own, factor) if len(used) > 1 else []
             facts = next(iter(sample.values())), factor, doubts, used, fallback, bool(dropped)
@@ -86,7 +86,9 @@ def _judge(
     value, low, high = head.bounds(output)
     least, most = head.calibrated
     doubts = max(used.values(), key=lambda one: one.t2).extremes
-    sound = not faults and (not doubts or not least <= value <= most)
+    # An excursion moves a spectrum along the model's own directions, so that T² outgrows Q.
+    is_excursion = bool(doubts) and not least <= value <= most and all(one.q < max(1, one.t2) for one in used.values())
+    sound = all(fault.is_of_size for fault in faults) if is_excursion else not (faults or doubts)
     if high < least or low > most:
         span = f"{readable(least * factor)} to {readable(most * factor)} {head.unit}"
         doubts.append(Doubt("uncertain", f"outside the calibrated range of {span}"))

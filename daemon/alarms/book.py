@@ -1,33 +1,67 @@
-"""Which alarms stand. Each is raised once and cleared once, in the caller's transaction."""
+"""The life of alarms. Each is raised once and cleared once, in the caller's transaction."""
 
 import logging
 
-from titerwatch.daemon.journal.records import AlarmKey
+import msgspec
+
+from titerwatch.daemon.journal.records import AlarmEvent, AlarmKey, Cause, now
 from titerwatch.daemon.journal.writer import Journal
 
 log = logging.getLogger(__name__)
+CAUSES: dict[str, Cause] = {
+    "drift": "process",
+    "specification": "process",
+    "class": "process",
+    "bias": "model",
+    "output": "system",
+}
 
 
 class AlarmBook:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        states = journal.alarm_states()
-        self.active = {event.key for event in states if event.state == "raised"}
-        self._times = {event.key: event.time for event in states}
+        self.reload()
 
-    def raise_(self, key: AlarmKey, time: int, message: str, value: float | None = None) -> None:
+    def reload(self) -> None:
+        self._latest = {event.key: event for event in self._journal.alarm_states()}
+        self.active = {key for key, event in self._latest.items() if event.active}
+
+    def raise_(
+        self, key: AlarmKey, time: int, message: str, value: float | None = None, cause: Cause | None = None
+    ) -> None:
         if key not in self.active:
             self.active.add(key)
-            self._add(key, "raised", time, message, value)
-            log.warning("ALARM %s on %s: %s", key.kind, key.subject, message)
+            before, number = self._latest.get(key), self._journal.last_id("alarms") + 1
+            cause, until = cause or CAUSES.get(key.kind, "instrument"), before.shelved_until if before else None
+            self._add(AlarmEvent(0, *key, "raised", time, message, value, number, True, cause, shelved_until=until))
+            log.warning("ALARM %s on %s (%s): %s", key.kind, key.subject, cause, message)
 
     def clear(self, key: AlarmKey, time: int, message: str, value: float | None = None) -> None:
         if key in self.active:
             self.active.remove(key)
-            self._add(key, "cleared", time, message, value)
+            self._follow(key, state="cleared", time=time, message=message, value=value, active=False)
             log.info("cleared %s on %s: %s", key.kind, key.subject, message)
 
-    def _add(self, key: AlarmKey, state: str, time: int, message: str, value: float | None) -> None:
+    def acknowledge(self, key: AlarmKey, user: str, comment: str) -> None:
+        self._follow(key, state="acknowledged", user=user, message=comment)
+
+    def shelve(self, key: AlarmKey, user: str, comment: str, until: int) -> None:
+        """Until then it is still recorded, however often it is raised, but nobody is told."""
+        self._follow(key, state="shelved", user=user, message=comment, shelved_until=until)
+
+    def unshelve_due(self) -> None:
+        for key, event in list(self._latest.items()):
+            if event.shelved_until and event.shelved_until <= now():
+                message = self._journal.alarm(event.alarm).message if event.active else "its time on the shelf is over"
+                self._follow(key, state="unshelved", message=message, shelved_until=None)
+
+    def _follow(self, key: AlarmKey, **changes: object) -> None:
+        self._add(msgspec.structs.replace(self._latest[key], **{"time": now(), "value": None, "user": None} | changes))
+
+    def _add(self, event: AlarmEvent) -> None:
         """An alarm's times only rise, whatever its readings' do: in InfluxDB, the latest point is its state."""
-        self._times[key] = max(time, self._times.get(key, -1) + 1)
-        self._journal.add_alarm_event(key, state, self._times[key], message, value)
+        before = self._latest.get(event.key)
+        self._latest[event.key] = msgspec.structs.replace(
+            event, time=max(event.time, before.time + 1 if before else 0), stored=now()
+        )
+        self._journal.add_alarm_event(self._latest[event.key])

@@ -1,11 +1,12 @@
 """Alarms about the service itself: a source that cannot be read, a silent instrument, a stuck output."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from titerwatch.daemon.config import Config
-from titerwatch.daemon.journal.records import AlarmKey, now
+from titerwatch.daemon.journal.records import AlarmKey, is_quiet, now, readable_time
 from titerwatch.daemon.outputs.forwarder import Forwarder
 from titerwatch.daemon.recorder import Recorder
 
@@ -20,9 +21,12 @@ class Health:
         self._started = time.monotonic()
         self.source_problems: dict[str, str | None] = {}
         self.lost, self._last_loss = Counter[str](), dict.fromkeys(config.sources, self._started)
+        self._last_quiet = dict.fromkeys(config.monitors, self._started)
         self._gaps: dict[str, str] = {}
         self._configured = {
-            *(key for watch in recorder.watches.values() for key in watch.keys),
+            *(key for own in recorder.monitoring.watches.values() for watch in own.values() for key in watch.keys),
+            *recorder.monitoring.standards.keys,
+            *(AlarmKey("control", name) for name, monitor in config.monitors.items() if monitor.controls),
             *(AlarmKey(kind, name) for name in config.sources for kind in ("source", "unreadable", "gap")),
             *(AlarmKey("silence", name) for name, monitor in config.monitors.items() if monitor.silence_seconds),
             *(AlarmKey("output", forwarder.name) for forwarder in forwarders),
@@ -31,12 +35,22 @@ class Health:
     def silent_seconds(self, sources: Iterable[str]) -> float:
         return time.monotonic() - max(self._recorder.last_reading.get(source, self._started) for source in sources)
 
+    def overdue_share(self, name: str) -> float:
+        """How much of its `silence_seconds` a monitor has used up. Time in a quiet phase does not count."""
+        monitor = self._config.monitors[name]
+        if is_quiet(self._recorder.monitoring.periods[name].at(now())[1]):
+            self._last_quiet[name] = time.monotonic()
+        silent = min(self.silent_seconds(monitor.sources), time.monotonic() - self._last_quiet[name])
+        return silent / (monitor.silence_seconds or math.inf)
+
     def lose(self, source: str, count: int, cause: str) -> None:
         self.lost[source] += count
         self._last_loss[source], self._gaps[source] = time.monotonic(), cause
 
     def check(self) -> None:
         alarms = self._recorder.alarms
+        alarms.unshelve_due()
+        self._recorder.monitoring.standards.check()
         for key in alarms.active - self._configured:
             alarms.clear(key, now(), "no longer in the config")
         for name, problem in self.source_problems.items():
@@ -51,8 +65,13 @@ class Health:
             elif time.monotonic() - when > GAP_SECONDS:
                 alarms.clear(AlarmKey("gap", name), now(), f"{total}, and none for a minute", self.lost[name])
         for name, monitor in self._config.monitors.items():
-            if monitor.silence_seconds and self.silent_seconds(monitor.sources) > monitor.silence_seconds:
-                alarms.raise_(AlarmKey("silence", name), now(), f"no reading for {monitor.silence_seconds:g} s")
+            if self.overdue_share(name) > 1:
+                last = readable_time(now() - round(1e6 * self.silent_seconds(monitor.sources)))
+                alarms.raise_(
+                    AlarmKey("silence", name), now(), f"no reading for {monitor.silence_seconds:g} s, since {last}"
+                )
+            elif is_quiet(phase := self._recorder.monitoring.periods[name].at(now())[1]):
+                alarms.clear(AlarmKey("silence", name), now(), f"no reading is expected in the phase {phase}")
             elif self._recorder.last_reading.keys() & monitor.sources:
                 alarms.clear(AlarmKey("silence", name), now(), "readings are arriving again")
         for one in self._forwarders:

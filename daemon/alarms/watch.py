@@ -1,152 +1,216 @@
 """One analyte of one monitor, held against its specification and its drift chart."""
 
-import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
+from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.result import PROBABILITY, Result
 from titerwatch.core.units import readable
 from titerwatch.daemon.alarms.book import AlarmBook
-from titerwatch.daemon.alarms.drift import DriftChart
-from titerwatch.daemon.config import Monitor, Specification
-from titerwatch.daemon.journal.records import AlarmKey, microseconds, now, rfc3339
+from titerwatch.daemon.alarms.causes import Finding
+from titerwatch.daemon.alarms.specification import READINGS_TO_CLEAR, Breaches
+from titerwatch.daemon.charts.chart import Chart, Side
+from titerwatch.daemon.charts.limits import Limits, Run, learn
+from titerwatch.daemon.config import Monitor
+from titerwatch.daemon.journal.records import AlarmKey, is_quiet, now, readable_time
+from titerwatch.daemon.journal.writer import Journal
 
-READINGS_TO_CLEAR = 3
 RECENT, SUSPECT_TO_RAISE, SUSPECT_TO_CLEAR = 10, 5, 2
 LATE_TO_RAISE = 20
-LEAST_SIGMA_SHARE = 0.005  # of the interval's width, so that a frozen baseline does not alarm on the last digit
+LEAST_SPREAD_SHARE = 0.005  # of the interval's width, so that a frozen baseline does not alarm on the last digit
+
+
+class Reading(NamedTuple):
+    """A sample's result, or the mean of its replicates'."""
+
+    result: Result
+    clock: str
+    time: int
+    batch: str = ""
+    phase: str = ""
+    is_late: bool = False
+    is_old: bool = False
+    diagnose: Callable[[int, float], Finding] = lambda since, normal_until: Finding([], [])
 
 
 class WatchState(msgspec.Struct):
-    basis: str = ""  # the model and drift settings that the chart was learned under
+    basis: str = ""  # the model and drift settings that the chart runs under
+    limits: int = 0  # the change that set them
+    baseline: int = 0  # good readings towards new limits
+    baseline_from: int = 0  # the result before the first of those
+    batch: str = ""
     latest: dict[str, int] = {}  # by source, since each has its own clock
     late: int = 0  # late readings in a row
-    inside: int = 0  # good readings in a row that are clear of the specification limits
     others: int = 0  # good readings in a row that are called another class
-    suspect: list[bool] = []  # for each recent reading
-    drift: DriftChart = msgspec.field(default_factory=DriftChart)
+    suspect: list[int] = []  # for each recent reading, its time if it was suspect, or else 0
+    breaches: Breaches = msgspec.field(default_factory=Breaches)
+    chart: Chart = msgspec.field(default_factory=Chart)
 
 
 def decode_state(saved: str | None) -> WatchState:
     return msgspec.json.decode(saved, type=WatchState) if saved else WatchState()
 
 
+def basis_of(monitor: Monitor, model: str) -> str:
+    return f"{model} {monitor.drift.model_dump_json(exclude_defaults=True)}"
+
+
+def learn_limits(
+    journal: Journal, name: str, analyte: str, monitor: Monitor, model: str, user: str, **history: Any
+) -> None:
+    """Set limits from the good readings in the journal that `history` picks."""
+    runs, width = journal.good_runs(name, analyte, model, **history)
+    limits = learn([Run(*np.transpose(run)) for run in runs], monitor.drift, analyte, LEAST_SPREAD_SHARE * width)
+    journal.add_change(
+        user, "limits", name, {"analyte": analyte, "basis": basis_of(monitor, model), "limits": limits, **history}
+    )
+
+
 class Watch:
-    def __init__(
-        self, name: str, analyte: str, unit: str, monitor: Monitor, model: str, saved: str | None, book: AlarmBook
-    ) -> None:
-        self._settings, self._limits, self._book = monitor.drift, monitor.limits.get(analyte), book
+    def __init__(self, name: str, analyte: str, unit: str, monitor: Monitor, journal: Journal, book: AlarmBook) -> None:
+        self._name, self._analyte, self._monitor, self._journal, self._book = name, analyte, monitor, journal, book
+        self._specification, self._state = monitor.limits.get(analyte), decode_state(journal.chart(name, analyte))
         is_class, self._is_unwanted = unit == PROBABILITY, analyte in monitor.alarm_classes
         self._is_charted, self._what = monitor.drift.enabled and not is_class, "the class" if is_class else analyte
-        self._drift_key, self._limit_key, self._class_key = (
-            AlarmKey(kind, name, analyte) for kind in ("drift", "specification", "class")
-        )
+        self._keys = {kind: AlarmKey(kind, name, analyte) for kind in ("drift", "specification", "class", "bias")}
         # A monitor's classes share one verdict, and so these two alarms.
-        self._suspect_key, self._late_key = (
-            AlarmKey(kind, name, "" if is_class else analyte) for kind in ("suspect", "late")
-        )
-        self._state = decode_state(saved)
-        if self._state.basis != (basis := f"{model} {monitor.drift.model_dump_json(exclude_defaults=True)}"):
-            self._state.basis, self._state.drift = basis, DriftChart()
-            book.clear(self._drift_key, now(), "the model or the drift settings have changed")
+        self._keys |= {kind: AlarmKey(kind, name, "" if is_class else analyte) for kind in ("suspect", "late")}
+
+    def follow(self, model: str) -> None:
+        """Take up the limits that hold for this model. Call before the first reading, and after any change."""
+        state, basis = self._state, basis_of(self._monitor, model)
+        change, limits = self._journal.limits(self._name, self._analyte, basis)
+        self._model, self._limits = model, msgspec.convert(limits, Limits | None)
+        if (state.basis, state.limits) != (basis, change):
+            state.basis, state.limits, state.baseline, state.baseline_from = (
+                basis,
+                change,
+                0,
+                self._journal.last_id("results"),
+            )
+            state.chart = Chart(started=state.chart.started)
+            self._book.clear(self._keys["drift"], now(), "the model, the drift settings or the limits have changed")
 
     @property
     def keys(self) -> list[AlarmKey]:
         """The alarms that the present settings can raise and clear."""
-        chosen = [self._limit_key] * (self._limits is not None) + [self._class_key] * self._is_unwanted
-        return [self._drift_key, self._suspect_key, self._late_key, *chosen]
+        unused = {"specification": self._specification is None, "class": not self._is_unwanted}
+        return [key for kind, key in self._keys.items() if not unused.get(kind)]
 
-    def encode_state(self) -> str:
-        return msgspec.json.encode(self._state).decode()
+    def save(self) -> None:
+        self._journal.save_chart(self._name, self._analyte, msgspec.json.encode(self._state).decode())
 
-    def observe(self, result: Result, source: str, time: int, is_old: bool = False) -> bool:
-        """Take one result, and return whether it is late. A late one can raise an alarm of its own, and no more."""
-        if result.role != "sample":
-            return False
-        late = is_old or time < self._state.latest.get(source, time)
+    def is_late(self, clock: str, time: int) -> bool:
+        return time < self._state.latest.get(clock, time)
+
+    def observe(self, reading: Reading) -> None:
+        """A late reading can raise a specification or a class alarm, and no more."""
+        result, state = reading.result, self._state
         value = result.value if result.sound else None
         if value is not None:
-            self._hold_to_limits(result, value, time, late)
+            self._hold_to_specification(reading, value)
         if self._is_unwanted and result.quality != "bad":
-            self._hold_to_class(result, time, late)
-        self._state.late = self._state.late + (not is_old) if late else 0
-        if self._state.late >= LATE_TO_RAISE:
-            message = f"{self._what} is not being charted: readings from {source} are older than its latest"
-            self._book.raise_(self._late_key, now(), f"{message}, of {rfc3339(self._state.latest[source])}")
-        if not late:
-            self._state.latest[source] = time
-            self._book.clear(self._late_key, now(), "readings are in order again")
-            self._count_suspects(result, time)
-            if value is not None and self._is_charted:
-                self._chart(result, value, time)
-        return late
-
-    def _hold_to_limits(self, result: Result, value: float, time: int, late: bool) -> None:
-        if self._limits is None:
+            self._hold_to_class(reading)
+        state.late = state.late + (not reading.is_old) if reading.is_late else 0
+        if state.late >= LATE_TO_RAISE and reading.clock in state.latest:
+            message = f"{self._what} is not being charted: readings from {reading.clock} are older than its latest"
+            self._book.raise_(self._keys["late"], now(), f"{message}, of {readable_time(state.latest[reading.clock])}")
+        if reading.is_late:
             return
-        low, high, reading = self._limits.low, self._limits.high, f"{result.analyte} is {readable(value)} {result.unit}"
-        if low is not None and value < low:
-            breach = f"below the lower limit of {low:g}"
-        elif high is not None and value > high:
-            breach = f"above the upper limit of {high:g}"
-        else:
-            if not late:
-                is_clear = result.quality == "good" and _is_clear_of(self._limits, value, _width(result))
-                self._state.inside = self._state.inside + 1 if is_clear else 0
-                if self._state.inside >= READINGS_TO_CLEAR:
-                    self._book.clear(self._limit_key, time, f"{reading}, within its limits again", value)
+        state.latest[reading.clock] = reading.time
+        self._book.clear(self._keys["late"], now(), "readings are in order again")
+        if reading.batch != state.batch:
+            state.batch, state.chart = reading.batch, Chart()
+            self._book.clear(self._keys["drift"], reading.time, "the chart starts anew with the batch")
+        if is_quiet(reading.phase):
+            state.chart, state.suspect = Chart(started=state.chart.started), []
             return
-        self._state.inside = 0
-        sample = f"sample {result.sample}" + (", which came late" if late else "")
-        self._book.raise_(self._limit_key, time, f"{reading}, {breach} ({sample})", value)
+        self._count_suspects(reading)
+        if value is not None and self._is_charted:
+            self._chart(reading, value)
 
-    def _hold_to_class(self, result: Result, time: int, late: bool) -> None:
+    def _hold_to_specification(self, reading: Reading, value: float) -> None:
+        if self._specification is None:
+            return
+        result, key, breaches = reading.result, self._keys["specification"], self._state.breaches
+        words, breach = f"{result.analyte} is {readable(value)} {result.unit}", self._specification.breach(value)
+        if breach or not reading.is_late:
+            breaches.take(
+                self._specification, value, (result.high or 0.0) - (result.low or 0.0), result.quality == "good"
+            )
+        if breach and key not in self._book.active:
+            message = f"{words}, {breach} (sample {result.sample}{', which came late' * reading.is_late})"
+            least, most = result.calibrated or (value, value)
+            self._raise(key, reading, reading.time, message, value, is_excursion=not least <= value <= most)
+        elif breaches.is_back and not reading.is_late:
+            self._book.clear(key, reading.time, f"{words}, within its limits again", value)
+
+    def _hold_to_class(self, reading: Reading) -> None:
         """An uncertain call raises the alarm too: a missed contamination costs more than a second look."""
+        result, key = reading.result, self._keys["class"]
         if result.label == result.analyte:
             self._state.others = 0
             doubts = "".join(f"; {reason}" for reason in result.reasons)
             message = f"sample {result.sample} is called {result.label}, with probability {result.value:.2f}{doubts}"
-            self._book.raise_(self._class_key, time, message, result.value)
-        elif not late:
+            self._book.raise_(key, reading.time, message, result.value)
+        elif not reading.is_late:
             self._state.others = self._state.others + 1 if result.quality == "good" else 0
             if self._state.others >= READINGS_TO_CLEAR:
-                self._book.clear(
-                    self._class_key, time, f"{READINGS_TO_CLEAR} samples in a row are not {result.analyte}"
-                )
+                self._book.clear(key, reading.time, f"{READINGS_TO_CLEAR} samples in a row are not {result.analyte}")
 
-    def _count_suspects(self, result: Result, time: int) -> None:
+    def _count_suspects(self, reading: Reading) -> None:
         """Suspect spectra reach neither check, so a run of them means that nobody is watching the product."""
-        recent = self._state.suspect = [*self._state.suspect, not result.sound][-RECENT:]
-        if not result.sound and sum(recent) >= SUSPECT_TO_RAISE:
-            message = f"{self._what} is not being monitored: {sum(recent)} of the last {len(recent)} readings"
-            self._book.raise_(self._suspect_key, time, f"{message} are suspect ({result.reasons[0]})")
-        elif sum(recent) <= SUSPECT_TO_CLEAR:
-            self._book.clear(self._suspect_key, time, f"readings of {self._what} are usable again")
+        result, key = reading.result, self._keys["suspect"]
+        recent = self._state.suspect = [*self._state.suspect, 0 if result.sound else max(reading.time, 1)][-RECENT:]
+        times = list(filter(None, recent))
+        if not result.sound and len(times) >= SUSPECT_TO_RAISE and key not in self._book.active:
+            message = f"{self._what} is not being monitored since {readable_time(times[0])}: {len(times)} of the last"
+            self._raise(key, reading, times[0], f"{message} {len(recent)} readings are suspect ({result.reasons[0]})")
+        elif len(times) <= SUSPECT_TO_CLEAR:
+            self._book.clear(key, reading.time, f"readings of {self._what} are usable again")
 
-    def _chart(self, result: Result, value: float, time: int) -> None:
-        chart, start = self._state.drift, self._settings.learn_from
-        if chart.level is None:
-            if result.quality == "good" and (start is None or time >= microseconds(start)):
-                chart.learn(value, self._settings.baseline, max(LEAST_SIGMA_SHARE * _width(result), 1e-12))
-            return
-        chart.advance(value - chart.level, time)
-        average, level = chart.level + chart.offset, f"its learned level of {readable(chart.level)} {result.unit}"
-        if chart.is_out:
-            way = "up" if chart.offset > 0 else "down"
-            since = f"{rfc3339(chart.since)[:19].replace('T', ' ')} UTC"
-            message = f"{result.analyte} has drifted {way} from {level} since {since}, to {readable(value)}"
-            self._book.raise_(self._drift_key, time, message, average)
-        elif chart.is_back:
-            self._book.clear(self._drift_key, time, f"{result.analyte} is back at {level}", average)
+    def _chart(self, reading: Reading, value: float) -> None:
+        state, key = self._state, self._keys["drift"]
+        if self._limits is None:
+            state.baseline += reading.result.quality == "good" and self._monitor.drift.target != "course"
+            if state.baseline >= self._monitor.drift.baseline:
+                with suppress(TiterwatchError):  # too few in a row, as where each is of another batch; the next may do
+                    learn_limits(
+                        self._journal,
+                        self._name,
+                        self._analyte,
+                        self._monitor,
+                        self._model,
+                        "titerwatch",
+                        after=state.baseline_from,
+                    )
+                    self.follow(self._model)
+        elif (side := state.chart.advance(self._limits, value, reading.time)) and key not in self._book.active:
+            self._raise_drift(reading, side, state.chart.target(self._limits, reading.time), value)
+        elif state.chart.is_back:
+            self._book.clear(key, reading.time, f"{self._analyte} is back on target", value)
 
+    def _raise_drift(self, reading: Reading, side: Side, target: float, value: float) -> None:
+        way, unit = "up" if side is self._state.chart.sides[0] else "down", reading.result.unit
+        message = f"{self._analyte} has drifted {way} since {readable_time(side.since)}"
+        levels = f"from its target of {readable(target)} {unit} to {readable(target + side.total / max(side.count, 1))}"
+        self._raise(self._keys["drift"], reading, side.since, f"{message}, {levels} on average", value)
 
-def _width(result: Result) -> float:
-    return (result.high or 0.0) - (result.low or 0.0)
-
-
-def _is_clear_of(limits: Specification, value: float, interval: float) -> bool:
-    """A value that hovers at a limit must not raise and clear the alarm over and over."""
-    low, high = -math.inf if limits.low is None else limits.low, math.inf if limits.high is None else limits.high
-    size = high - low if math.isfinite(high - low) else min(abs(low), abs(high))
-    margin = min(interval / 2, size / 10)
-    return low + margin <= value <= high - margin
+    def _raise(
+        self,
+        key: AlarmKey,
+        reading: Reading,
+        since: int,
+        message: str,
+        value: float | None = None,
+        is_excursion: bool = False,
+    ) -> None:
+        """So large a move changes the spectrum's signal and shape too, and is still the process's."""
+        finding = reading.diagnose(since, min(since - 1, self._limits.until * 1e6 + 1) if self._limits else since - 1)
+        finding = finding._replace(faults=[]) if is_excursion else finding
+        message = "; ".join(filter(None, [message, finding.words]))
+        self._book.raise_(key, reading.time, message, value, "instrument" if finding.faults else None)

@@ -1,11 +1,13 @@
 """The simulated plant's course, and the daemon around it."""
 
 import itertools
+import secrets
 import socket
 import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,39 +16,64 @@ import yaml
 
 from titerwatch.core.files import write_whole
 from titerwatch.daemon import service
+from titerwatch.daemon.config import load_config
+from titerwatch.daemon.control.commands import Batch, Lab, LabRow, User
+from titerwatch.daemon.control.inbox import send
+from titerwatch.daemon.control.users import hash_of
 from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.daemon.journal.records import now
 from titerwatch.drivers.simulators import slim_camera as camera
-from titerwatch.drivers.simulators.vaccine_line import absorbance_spectrum, mars_scan, raman_spectrum, wire_text
+from titerwatch.drivers.simulators.vaccine_line import (
+    absorbance_spectrum,
+    mars_scan,
+    raman_spectrum,
+    wire_text,
+    with_fault,
+)
 
 SET_POINT = 5e5  # PFU/mL
 PROBE_HZ = 5
 FIELD_TICKS, FIELD_SIDE, CLUMPS, FILAMENTS = 2, 512, 45, 10
-# Seconds into the cycle, the titer there, and what begins.
+# Seconds into the cycle, the fault's size there, and what begins.
 COURSE = [
-    (0, SET_POINT, "the titer is at its set point"),
-    (10, SET_POINT, "the titer begins to fall"),
-    (35, 3.5e5, "the titer stays low"),
-    (50, 3.5e5, "the titer recovers"),
-    (60, SET_POINT, "the titer is back at its set point"),
-    (120, SET_POINT, ""),
+    (0, 0, "all is well"),
+    (10, 0, "{}"),
+    (35, 1, "the fault stays"),
+    (50, 1, "the fault recedes"),
+    (60, 0, "all is well"),
+    (120, 0, ""),
 ]
+FAULTS = {
+    "titer": "the titer begins to fall",
+    "fouling": "the probe begins to foul",
+    "laser": "the laser begins to fade",
+    "shift": "the Raman axis begins to shift",
+    "lab": "the model begins to read below the lab",
+}
+LAB_TICKS, LAB_ERROR = 10, 0.01
 BASELINES = {"raman": 45, "absorbance": 27, "particles": 20}  # readings; each ends before the drift begins
 KEPT_FILES = 60
 
 
-def run_demo(seconds: float | None, port: int | None, stopping: threading.Event, say: Callable[[str], None]) -> None:
+def run_demo(
+    seconds: float | None, port: int | None, fault: str, stopping: threading.Event, say: Callable[[str], None]
+) -> None:
     say("This is a simulated vaccine line: the spectra and images are invented, and the pipeline is the real one.")
     say("Starting (the first start compiles for a few seconds).")
     with tempfile.TemporaryDirectory(prefix="titerwatch-demo-") as name:
         folder = Path(name)
-        plant = threading.Thread(target=_play, args=(folder, seconds, stopping, say), daemon=True)
+        plant = threading.Thread(target=_play, args=(folder, seconds, fault, stopping, say), daemon=True)
 
         def on_ready(page: str | None) -> None:
             say(f"The live page is at {page}" + ("" if seconds else " (Ctrl-C stops the demo)"))
+            say(f"To acknowledge an alarm there, log in as demo with the password {password}")
             plant.start()
 
+        config, password = _write_config(folder, _free_port() if port is None else port), secrets.token_hex(4)
+        for command in (User("demo", hash_of(password)), Batch(batch="SIM-001", phase="running")):
+            send(load_config(config), command)
         try:
-            service.run(_write_config(folder, _free_port() if port is None else port), stopping, on_ready)
+            service.run(config, stopping, on_ready)
         finally:
             stopping.set()
             if plant.is_alive():
@@ -87,18 +114,27 @@ def _write_config(folder: Path, port: int) -> Path:
     return folder / "demo.yaml"
 
 
-def _play(folder: Path, seconds: float | None, stopping: threading.Event, say: Callable[[str], None]) -> None:
+def _play(
+    folder: Path, seconds: float | None, fault: str, stopping: threading.Event, say: Callable[[str], None]
+) -> None:
+    config = load_config(folder / "demo.yaml")
     rng, started = np.random.default_rng(0), time.monotonic()
-    times, titers, events = zip(*COURSE, strict=True)
+    times, sizes, events = zip(*COURSE, strict=True)
+    assays = ThreadPoolExecutor(1)  # a command waits for the daemon's next tick, and the probe must not
     try:
         for tick in itertools.count():
             elapsed = tick / PROBE_HZ
             if stopping.wait(started + elapsed - time.monotonic()) or (seconds and elapsed >= seconds):
                 return
             if (in_cycle := elapsed % times[-1]) in times:
-                say(f"Simulated plant, {elapsed:.0f} s: {events[times.index(in_cycle)]}.")
-            titer = float(np.interp(in_cycle, times, titers))
-            _export(folder / "probe", "probe-{:05}.txt", tick, wire_text(raman_spectrum(titer, rng)))
+                say(f"Simulated plant, {elapsed:.0f} s: {events[times.index(in_cycle)].format(FAULTS[fault])}.")
+            titer, wear, assay = with_fault(fault, float(np.interp(in_cycle, times, sizes)), SET_POINT)
+            if tick % LAB_TICKS == LAB_TICKS - 1:
+                row = LabRow(
+                    "the simulated lab", "titer", f"assay-{tick}", now() - 400_000, assay * rng.normal(1, LAB_ERROR)
+                )
+                assays.submit(send, config, Lab("raman", "simulated", [row], 1.0))
+            _export(folder / "probe", "probe-{:05}.txt", tick, wire_text(raman_spectrum(titer, rng, wear)))
             if tick % PROBE_HZ == 0:
                 wells = {well: absorbance_spectrum(titer, rng) for well in ("A01", "A02", "A03")}
                 _export(folder / "plates", "plate-{:04}.csv", tick // PROBE_HZ, mars_scan(wells, datetime.now(UTC)))
@@ -107,6 +143,7 @@ def _play(folder: Path, seconds: float | None, stopping: threading.Event, say: C
                 image = camera.as_tiff(camera.frames(camera.scene(FIELD_SIDE, counts, rng).phase, rng))
                 _export(folder / "camera", "field-{:04}.tif", tick // FIELD_TICKS, image)
     finally:
+        assays.shutdown(cancel_futures=True)
         stopping.set()
 
 

@@ -13,8 +13,12 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.result import PER_ANALYTE, PROBABILITY, Result, public_records
 from titerwatch.core.slim.results import FieldResult, Tally
 from titerwatch.daemon.journal.records import (
+    Alarm,
     AlarmEvent,
+    Change,
+    Check,
     Held,
+    LabResult,
     ProblemFile,
     Record,
     StoredResult,
@@ -34,8 +38,8 @@ _NOT_OF_A_FIELD = PER_ANALYTE | {"t2", "q", "label"}
 _JSON_FIELDS = {
     name: msgspec.json.Decoder(Result.__annotations__[name]).decode for name in ("reasons", "calibrated", "instruments")
 } | {"metadata": msgspec.json.decode}
-_IN_ORDER = "WHERE monitor = ? AND analyte = ? AND late = 0 AND role = 'sample' ORDER BY results.id DESC LIMIT ?"
-_TABLES = {"results": "results", "alarms": "alarm_events"}
+SAMPLES = "monitor = ? AND analyte = ? AND role = 'sample'"
+_TABLES = {"results": "results", "alarms": "alarm_events", "lab": "lab"}
 
 
 class JournalReader:
@@ -58,7 +62,7 @@ class JournalReader:
     def _connect(path: Path) -> sqlite3.Connection:
         if not path.exists():
             raise TiterwatchError(f"{path}: there is no journal yet; `titerwatch run` starts one")
-        return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+        return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)
 
     def _prepare(self, path: Path) -> None:
         if (version := self._one("PRAGMA user_version")) > FORMAT:
@@ -76,7 +80,8 @@ class JournalReader:
             yield StoredResult(**fields)
 
     def _alarms(self, clause: str, *values: object) -> list[AlarmEvent]:
-        return [AlarmEvent(*row) for row in self._db.execute(f"SELECT * FROM alarm_events {clause}", values)]
+        events = (AlarmEvent(*row) for row in self._db.execute(f"SELECT * FROM alarm_events {clause}", values))
+        return [msgspec.structs.replace(one, active=bool(one.active)) for one in events]
 
     def results(self, last: int | None = None) -> Iterator[StoredResult]:
         """In the order stored: all, or the last few. One measurement's classes are never parted."""
@@ -118,14 +123,16 @@ class JournalReader:
         every = (Held(*row) for row in self._db.execute(query, [monitor]))
         return [one._replace(metadata=msgspec.json.decode(str(one.metadata))) for one in every if one.source in sources]
 
-    def spectrum(self, one: Held) -> StoredSpectrum:
+    def spectrum(self, measurement: int) -> StoredSpectrum | None:
+        """None for an image."""
         query = (
-            "SELECT axes.content, arrays.content, axis_unit, value_unit, ceiling FROM measurements "
-            "JOIN arrays AS axes ON axes.sha256 = axis JOIN arrays ON arrays.sha256 = raw WHERE id = ?"
+            "SELECT source, sample, metadata, axes.content, arrays.content, axis_unit, value_unit, ceiling, dilution "
+            "FROM measurements JOIN arrays AS axes ON axes.sha256 = axis "
+            "JOIN arrays ON arrays.sha256 = raw WHERE id = ?"
         )
-        return StoredSpectrum(
-            one.source, one.sample, one.metadata, *self._db.execute(query, [one.measurement]).fetchone()
-        )
+        if (row := self._db.execute(query, [measurement]).fetchone()) is None:
+            return None
+        return StoredSpectrum(row[0], row[1], msgspec.json.decode(row[2]), *row[3:])
 
     def tally(self, monitor: str, model: str, specimen: str) -> Tally | None:
         query = "SELECT tally FROM specimens WHERE monitor = ? AND model = ? AND specimen = ?"
@@ -138,16 +145,26 @@ class JournalReader:
             yield msgspec.json.decode(saved, type=Tally).public() | {"monitor": monitor, "model": model}
 
     def latest(self, monitor: str, analyte: str) -> StoredResult | None:
-        return next(self._results(_IN_ORDER, monitor, analyte, 1), None)
+        return next(
+            self._results(
+                f"WHERE {SAMPLES} AND NOT late ORDER BY time DESC, results.id DESC LIMIT 1", monitor, analyte
+            ),
+            None,
+        )
 
-    def trend(self, monitor: str, analyte: str, count: int) -> list[tuple[int, float, float, float, str]]:
-        """Time, value, low, high and quality of the latest results, oldest first."""
-        query = f"SELECT acquired, value, low, high, quality {_JOINED} {_IN_ORDER}"
-        return sorted(self._db.execute(query, [monitor, analyte, count]), key=lambda row: -row[0])[::-1]
+    def result(self, number: int) -> StoredResult:
+        if (found := next(self._results("WHERE results.id = ?", number), None)) is None:
+            raise TiterwatchError(f"there is no result {number}")
+        return found
 
     def after(self, stream: Stream, position: int, count: int) -> Sequence[Record]:
         if stream == "results":
             return list(self._results("WHERE results.id > ? ORDER BY results.id LIMIT ?", position, count))
+        if stream == "lab":
+            return [
+                LabResult(*row)
+                for row in self._db.execute("SELECT * FROM lab WHERE id > ? ORDER BY id LIMIT ?", [position, count])
+            ]
         return self._alarms("WHERE id > ? ORDER BY id LIMIT ?", position, count)
 
     def last_id(self, stream: Stream) -> int:
@@ -161,9 +178,46 @@ class JournalReader:
         latest = "SELECT max(id) FROM alarm_events GROUP BY kind, subject, analyte"
         return self._alarms(f"WHERE id IN ({latest}) ORDER BY id")
 
-    def raised_since(self, subject: str, analyte: str, time: int) -> list[int]:
-        query = "SELECT time FROM alarm_events WHERE subject = ? AND analyte = ? AND state = 'raised' AND time >= ?"
-        return [raised for (raised,) in self._db.execute(query, [subject, analyte, time])]
+    def alarm(self, number: int) -> Alarm:
+        events = {event.state: event for event in self._alarms("WHERE alarm = ? ORDER BY id", number)}
+        if (first := events.get("raised")) is None:
+            raise TiterwatchError(f"there is no alarm {number}; `titerwatch status` shows their numbers")
+        cleared, seen = events.get("cleared"), events.get("acknowledged")
+        return Alarm(
+            number,
+            *first.key,
+            first.cause,
+            first.message,
+            raised=first.time,
+            cleared=cleared.time if cleared else None,
+            acknowledged_by=seen.user if seen else None,
+            comment=seen.message if seen else None,
+            shelved_until=max(events.values(), key=lambda one: one.id).shelved_until,
+        )
+
+    def open_alarms(self) -> list[Alarm]:
+        """Those that stand, are shelved, or have cleared with nobody's acknowledgement."""
+        alarms = (self.alarm(event.alarm) for event in self.alarm_states())
+        return [one for one in alarms if not (one.cleared and one.acknowledged_by) or one.shelved_until]
+
+    def changes(self, kind: str | None = None, monitor: str = "") -> list[Change]:
+        clause, values = ("WHERE kind = ? AND monitor = ?", [kind, monitor]) if kind else ("", [])
+        rows = self._db.execute(f"SELECT * FROM changes {clause} ORDER BY id", values)
+        return [Change(*(*facts, msgspec.json.decode(detail))) for *facts, detail in rows]
+
+    def limits(self, monitor: str, analyte: str, basis: str) -> tuple[int, dict[str, Any] | None]:
+        """The change that last set them or started their learning, and the limits."""
+        own = [
+            one
+            for one in self.changes("limits", monitor)
+            if (one.detail["analyte"], one.detail["basis"]) == (analyte, basis)
+        ]
+        return (own[-1].id, own[-1].detail["limits"]) if own else (0, None)
+
+    def checks(self, source: str) -> list[Check]:
+        """The latest first."""
+        query = "SELECT * FROM checks WHERE source = ? ORDER BY time DESC, id DESC LIMIT 1000"
+        return [Check(*row[1:]) for row in self._db.execute(query, [source])]
 
     def problem_files(self, count: int) -> tuple[int, list[ProblemFile]]:
         """How many files gave no results, and the latest of them."""
@@ -180,6 +234,9 @@ class JournalReader:
     def chart(self, monitor: str, analyte: str) -> str | None:
         state: str | None = self._one("SELECT state FROM charts WHERE monitor = ? AND analyte = ?", monitor, analyte)
         return state
+
+    def analytes(self, monitor: str) -> list[str]:
+        return [name for (name,) in self._db.execute("SELECT analyte FROM charts WHERE monitor = ?", [monitor])]
 
     def cursor(self, destination: str, stream: Stream) -> int:
         query = "SELECT position FROM cursors WHERE destination = ? AND stream = ?"

@@ -1,15 +1,18 @@
 """What the journal gives back."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from time import time_ns
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from titerwatch.core.names import NAMED_BY, column_key
 from titerwatch.core.result import Result
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-Stream = Literal["results", "alarms"]
+Stream = Literal["results", "alarms", "lab"]
+Cause = Literal["process", "instrument", "model", "system"]
 
 
 def now() -> int:
@@ -24,6 +27,27 @@ def rfc3339(time: int) -> str:
     return (_EPOCH + timedelta(microseconds=time)).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
+def readable_time(time: int) -> str:
+    return f"{rfc3339(time)[:19].replace('T', ' ')} UTC"
+
+
+def is_quiet(phase: str) -> bool:
+    """In such a phase, nothing is charted and no reading is expected."""
+    return column_key(phase) in ("cleaning", "cip", "sip", "startup", "idle")
+
+
+def replicate_key(sample: str, metadata: Mapping[str, str]) -> str:
+    """Equal for the replicates among the measurements of one time. MARS gives such wells one content."""
+    return metadata.get("content") or sample if NAMED_BY not in metadata and "well" in metadata else sample
+
+
+class Marks(NamedTuple):
+    time: int
+    late: bool
+    batch: str
+    phase: str
+
+
 class StoredResult(Result, frozen=True, kw_only=True):
     id: int
     source: str
@@ -34,7 +58,10 @@ class StoredResult(Result, frozen=True, kw_only=True):
     time_source: str
     time_note: str | None
     stored: int
+    time: int
     late: bool
+    batch: str
+    phase: str
     metadata: dict[str, str]
     point_ns: int
     measurement: int
@@ -42,7 +69,7 @@ class StoredResult(Result, frozen=True, kw_only=True):
     area_mm2: float | None
 
     def public(self) -> dict[str, Any]:
-        own = ("point_ns", "measurement", "specimen", "area_mm2")
+        own = ("time", "point_ns", "measurement", "specimen", "area_mm2")
         fields = {key: value for key, value in super().public().items() if key not in own}
         return fields | {"acquired": rfc3339(self.acquired), "stored": rfc3339(self.stored)}
 
@@ -73,6 +100,7 @@ class StoredSpectrum(msgspec.Struct):
     axis_unit: str | None
     value_unit: str | None
     ceiling: float
+    dilution: float | None
 
 
 class AlarmKey(NamedTuple):
@@ -86,17 +114,92 @@ class AlarmEvent(msgspec.Struct, frozen=True):
     kind: str
     subject: str
     analyte: str
-    state: Literal["raised", "cleared"]
+    state: Literal["raised", "cleared", "acknowledged", "shelved", "unshelved"]
     time: int
     message: str
     value: float | None
+    alarm: int = 0
+    active: bool = True
+    cause: Cause = "process"
+    user: str | None = None
+    shelved_until: int | None = None
+    stored: int = 0
 
     @property
     def key(self) -> AlarmKey:
         return AlarmKey(self.kind, self.subject, self.analyte)
 
     def public(self) -> dict[str, Any]:
-        return msgspec.structs.asdict(self) | {"time": rfc3339(self.time)}
+        return _with_times(self, "time", "stored", "shelved_until")
+
+
+class Alarm(msgspec.Struct, frozen=True):
+    """An alarm's life so far."""
+
+    id: int
+    kind: str
+    subject: str
+    analyte: str
+    cause: Cause
+    message: str
+    raised: int
+    cleared: int | None
+    acknowledged_by: str | None
+    comment: str | None
+    shelved_until: int | None
+
+    def public(self) -> dict[str, Any]:
+        return _with_times(self, "raised", "cleared", "shelved_until")
+
+
+class Change(msgspec.Struct, frozen=True):
+    id: int
+    time: int
+    user: str
+    kind: str
+    monitor: str
+    detail: dict[str, Any]
+
+    def public(self) -> dict[str, Any]:
+        return _with_times(self, "time")
+
+
+class LabResult(msgspec.Struct, frozen=True):
+    id: int
+    monitor: str
+    analyte: str
+    sample: str
+    time: int
+    value: float | None
+    result: int
+    predicted: float
+    half_width: float
+    supersedes: int | None
+    user: str
+
+    @property
+    def difference(self) -> float | None:
+        return None if self.value is None else self.predicted - self.value
+
+    def public(self) -> dict[str, Any]:
+        return _with_times(self, "time") | {"difference": self.difference}
+
+
+class Check(msgspec.Struct, frozen=True):
+    source: str
+    measurement: int
+    time: int
+    shift: float | None
+    intensity: float | None
+    fault: str | None
+
+    def public(self) -> dict[str, Any]:
+        return _with_times(self, "time")
+
+
+def _with_times(record: msgspec.Struct, *names: str) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(record)
+    return fields | {name: rfc3339(fields[name]) for name in names if fields[name] is not None}
 
 
 class ProblemFile(msgspec.Struct, frozen=True):
@@ -106,4 +209,4 @@ class ProblemFile(msgspec.Struct, frozen=True):
     cause: str
 
 
-Record = StoredResult | AlarmEvent
+Record = StoredResult | AlarmEvent | LabResult

@@ -36,6 +36,7 @@ CREATE TABLE measurements (
     axis_unit TEXT,
     value_unit TEXT,
     ceiling REAL,
+    dilution REAL,
     metadata TEXT NOT NULL,         -- JSON
     UNIQUE (source, point_ns)
 );
@@ -62,9 +63,79 @@ CREATE TABLE results (
     instruments TEXT NOT NULL,      -- JSON
     role TEXT NOT NULL,             -- only samples are charted
     label TEXT,                     -- the class that was called
-    late INTEGER NOT NULL
+    time INTEGER NOT NULL,          -- as charted: when it was acquired, but never later than it was stored
+    late INTEGER NOT NULL,
+    batch TEXT NOT NULL,            -- these two follow from `changes`, and are all that is ever updated
+    phase TEXT NOT NULL
 );
-CREATE INDEX trends ON results (monitor, analyte, late, role, id);
+CREATE INDEX trends ON results (monitor, analyte, time);
+CREATE INDEX batches ON results (monitor, batch, time) WHERE batch != '';
+
+-- For long trends: which samples' results stand out in each span of `width` seconds.
+CREATE TABLE summaries (
+    monitor TEXT NOT NULL,
+    analyte TEXT NOT NULL,
+    width INTEGER NOT NULL,
+    span INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    least REAL, least_id INTEGER,   -- of the values that are not bad
+    most REAL, most_id INTEGER,
+    worst REAL, worst_id INTEGER,   -- by quality, then by T² or Q
+    PRIMARY KEY (monitor, analyte, width, span)
+) WITHOUT ROWID;
+
+-- What a candidate model made of the same measurement.
+CREATE TABLE shadows (
+    id INTEGER PRIMARY KEY REFERENCES results,
+    model TEXT NOT NULL,
+    value REAL,
+    quality TEXT NOT NULL,
+    label TEXT
+);
+
+-- Who changed what: the config, models, limits, batches, users and imports.
+CREATE TABLE changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    time INTEGER NOT NULL,
+    user TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    monitor TEXT NOT NULL,          -- empty where it is about none
+    detail TEXT NOT NULL            -- JSON
+);
+CREATE INDEX kinds ON changes (kind, monitor, id);
+
+-- A row is never changed: a correction supersedes it.
+CREATE TABLE lab (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    monitor TEXT NOT NULL,
+    analyte TEXT NOT NULL,
+    sample TEXT NOT NULL,
+    time INTEGER NOT NULL,          -- of sampling
+    value REAL,                     -- none withdraws the row that it supersedes
+    result INTEGER NOT NULL,
+    predicted REAL NOT NULL,
+    half_width REAL NOT NULL,
+    supersedes INTEGER REFERENCES lab,
+    user TEXT NOT NULL
+);
+CREATE INDEX corrections ON lab (supersedes);
+
+CREATE TABLE checks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    source TEXT NOT NULL,
+    measurement INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    shift REAL,
+    intensity REAL,
+    fault TEXT
+);
+
+-- One link for each commit: the last id of each covered table, and a hash of the link before and the rows since.
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    reach TEXT NOT NULL,            -- JSON
+    hash BLOB NOT NULL
+);
 
 -- Spectra that a monitor answers for together. `leader` is the measurement that has their results; none while they wait.
 CREATE TABLE gathered (
@@ -73,7 +144,7 @@ CREATE TABLE gathered (
     leader INTEGER REFERENCES measurements,
     PRIMARY KEY (monitor, measurement)
 ) WITHOUT ROWID;
-CREATE INDEX waiting ON gathered (monitor) WHERE leader IS NULL;
+CREATE INDEX leaders ON gathered (monitor, leader);
 
 -- The particles behind an image's results, which are its counts.
 CREATE TABLE fields (
@@ -101,11 +172,18 @@ CREATE TABLE alarm_events (
     kind TEXT NOT NULL,
     subject TEXT NOT NULL,          -- a monitor, a source or an output
     analyte TEXT NOT NULL,          -- empty where the alarm is about none
-    state TEXT NOT NULL,            -- raised or cleared
+    state TEXT NOT NULL,            -- raised, cleared, acknowledged, shelved or unshelved
     time INTEGER NOT NULL,
-    message TEXT NOT NULL,
-    value REAL
+    message TEXT NOT NULL,          -- or the user's comment
+    value REAL,
+    alarm INTEGER NOT NULL,         -- the event that raised it
+    active INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    user TEXT,
+    shelved_until INTEGER,
+    stored INTEGER NOT NULL
 );
+CREATE INDEX lives ON alarm_events (alarm);
 CREATE INDEX alarms ON alarm_events (kind, subject, analyte, id);
 
 CREATE TABLE charts (
@@ -115,7 +193,7 @@ CREATE TABLE charts (
     PRIMARY KEY (monitor, analyte)
 ) WITHOUT ROWID;
 
--- The last id of each stream (results, alarms) that a destination has.
+-- The last id of each stream (results, alarms, lab) that a destination has.
 CREATE TABLE cursors (
     destination TEXT NOT NULL,
     stream TEXT NOT NULL,

@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
@@ -14,8 +14,10 @@ import numpy as np
 from titerwatch.core.exports import are_one, stem_of
 from titerwatch.core.result import Result
 from titerwatch.core.slim.results import FieldResult, Tally
-from titerwatch.daemon.journal.reader import FORMAT, JournalReader
-from titerwatch.daemon.journal.records import AlarmKey, Stream
+from titerwatch.daemon.journal import audit, trends
+from titerwatch.daemon.journal.history import History
+from titerwatch.daemon.journal.reader import FORMAT
+from titerwatch.daemon.journal.records import AlarmEvent, Check, LabResult, Marks, Stream, now
 from titerwatch.daemon.messages import Measured, Outcome
 from titerwatch.drivers.sources.source import Arrival
 
@@ -29,7 +31,7 @@ class Timing(NamedTuple):
     stored: int
 
 
-class Journal(JournalReader):
+class Journal(History):
     @staticmethod
     def _connect(path: Path) -> sqlite3.Connection:
         return sqlite3.connect(path, isolation_level=None)
@@ -44,19 +46,27 @@ class Journal(JournalReader):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        self._added: dict[str, int] = {}
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
+            if self._added:
+                audit.seal(self._db, self._added)
 
-    def _insert(self, into: str, *values: object, conflict: str = "ABORT") -> sqlite3.Cursor:
-        return self._db.execute(f"INSERT OR {conflict} INTO {into} VALUES ({', '.join('?' * len(values))})", values)
+    def _insert(self, into: str, *values: object, conflict: str = "ABORT") -> int:
+        """Return the new row's id."""
+        query = f"INSERT OR {conflict} INTO {into} VALUES ({', '.join('?' * len(values))})"
+        number = self._db.execute(query, values).lastrowid or 0
+        if into in audit.COVERED:
+            self._added[into] = number
+        return number
 
-    def note_file(self, source: str, arrival: Arrival, outcome: Outcome, now: int) -> bool:
+    def note_file(self, source: str, arrival: Arrival, outcome: Outcome, seen: int) -> bool:
         """Enter a file in the ledger. Returns whether its problem, if it has one, is news."""
         known = self._one("SELECT cause FROM files WHERE source = ? AND name = ?", source, arrival.name)
         # With no stamp it is read again at the next start: settings or an upgrade may have made it readable.
         stamp = arrival.stamp if outcome.status == "read" and arrival.evidence != "growing" else None
-        self._insert("files", source, arrival.name, stamp, outcome.status, outcome.cause, now, conflict="REPLACE")
+        self._insert("files", source, arrival.name, stamp, outcome.status, outcome.cause, seen, conflict="REPLACE")
         return outcome.cause not in (None, known)
 
     def add_measurement(
@@ -72,14 +82,14 @@ class Journal(JournalReader):
             source, file, one, arrays
         ):
             return None
-        spectrum: tuple[object, ...] = (None,) * 4
+        spectrum: tuple[object, ...] = (None,) * 5
         if one.spectrum:
             spectrum = msgspec.structs.astuple(one.spectrum)
             for key in (one.spectrum.axis, one.content):
                 self._insert("arrays", key, arrays[key], conflict="IGNORE")
         where = identity.digest(), source, file, stem_of(file), one.position or "1", one.sample
         when = *timing, self._free_point(source, timing.acquired * 1000)
-        return self._insert("measurements", None, *where, *when, one.content, *spectrum, _json(one.metadata)).lastrowid
+        return self._insert("measurements", None, *where, *when, one.content, *spectrum, _json(one.metadata))
 
     def _is_export(self, source: str, file: str, one: Measured, arrays: Mapping[bytes, bytes]) -> bool:
         """Is it one of the latest measurements of its name, in another format?"""
@@ -101,11 +111,34 @@ class Journal(JournalReader):
             time_ns = taken + 1
         return time_ns
 
-    def add_result(self, measurement: int, monitor: str, model: str, result: Result, late: bool) -> None:
+    def add_result(self, measurement: int, monitor: str, model: str, result: Result, marks: Marks) -> int:
         numbers = result.sample, result.analyte, result.unit, result.value, result.low, result.high
         verdict = result.quality, _json(result.reasons), result.sound, result.t2, result.q
         basis = _json(result.calibrated), _json(result.instruments), result.role, result.label
-        self._insert("results", None, measurement, monitor, model, *numbers, *verdict, *basis, late)
+        number = self._insert("results", None, measurement, monitor, model, *numbers, *verdict, *basis, *marks)
+        if result.role == "sample":
+            self._db.executemany(trends.SUMMARISE, trends.summaries_of(number, monitor, result, marks.time))
+        return number
+
+    def add_shadow(self, result: int, model: str, shadow: Result) -> None:
+        self._insert("shadows", result, model, shadow.value, shadow.quality, shadow.label)
+
+    def add_change(self, user: str, kind: str, monitor: str, detail: object) -> None:
+        self._insert("changes", None, now(), user, kind, monitor, _json(detail))
+
+    def add_lab_result(self, one: LabResult) -> None:
+        self._insert("lab", None, *msgspec.structs.astuple(one)[1:])
+
+    def add_check(self, check: Check) -> None:
+        self._insert("checks", None, *msgspec.structs.astuple(check))
+
+    def mark_again(self, marks: Iterable[tuple[str, str, int]]) -> None:
+        """Each is a batch, a phase and a result's id."""
+        self._db.executemany("UPDATE results SET batch = ?, phase = ? WHERE id = ?", marks)
+
+    def rewind(self, result: int) -> None:
+        """Have the outputs that keep results sent them again, from this one on."""
+        self._db.execute("UPDATE cursors SET position = min(position, ?) WHERE stream = 'results'", [result - 1])
 
     def hold(self, monitor: str, measurement: int, leader: int | None = None) -> None:
         self._insert("gathered", monitor, measurement, leader, conflict="REPLACE")
@@ -119,8 +152,12 @@ class Journal(JournalReader):
         tally.add(field)
         self._insert("specimens", monitor, model, field.specimen, _json(tally), conflict="REPLACE")
 
-    def add_alarm_event(self, key: AlarmKey, state: str, time: int, message: str, value: float | None) -> None:
-        self._insert("alarm_events", None, *key, state, time, message, value)
+    def add_alarm_event(self, event: AlarmEvent) -> None:
+        self._insert("alarm_events", None, *msgspec.structs.astuple(event)[1:])
+
+    def keep_charts(self, monitor: str, analytes: Collection[str]) -> None:
+        for analyte in set(self.analytes(monitor)) - set(analytes):
+            self._db.execute("DELETE FROM charts WHERE monitor = ? AND analyte = ?", [monitor, analyte])
 
     def save_chart(self, monitor: str, analyte: str, state: str) -> None:
         self._insert("charts", monitor, analyte, state, conflict="REPLACE")

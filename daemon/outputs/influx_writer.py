@@ -5,7 +5,8 @@ The client's own `write_api` needs version 2, and its batching loses points with
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import urllib3
 from influxdb_client.client.influxdb_client import InfluxDBClient
@@ -13,22 +14,26 @@ from influxdb_client.client.write.point import Point
 from influxdb_client.rest import ApiException
 
 from titerwatch.core.names import cell
-from titerwatch.daemon.journal.records import AlarmEvent, Record, StoredResult
-from titerwatch.daemon.outputs.output import TryLaterError, WasEmptyError
+from titerwatch.daemon.journal.records import AlarmEvent, LabResult, Record, StoredResult, now
+from titerwatch.daemon.outputs.output import Output, TryLaterError, WasEmptyError
 
 TIMEOUT_MS = 10_000
 MAX_TEXT = 10_000  # characters in a field; the server's limit is 64 kB
+_Point = tuple[str, int, dict[str, str], dict[str, object]]
 _HINTS = {401: "; check the username and secret", 403: "; the user may not write to this database"}
 
 
-class InfluxWriter:
+class InfluxWriter(Output):
     def __init__(self, url: str, database: str, station: str, username: str | None, secret: str) -> None:
         token = f"{username}:{secret}" if username else secret
         self._client = InfluxDBClient(url.rstrip("/"), token=token, auth_basic=bool(username), timeout=TIMEOUT_MS)
         self._url, self._database, self._station, self._secret = url, database, station, secret
 
     def send(self, records: Sequence[Record]) -> dict[int, str]:
-        return self._write([(record.id, line(record, self._station)) for record in records])
+        return self._write([(record.id, line(_point(record), self._station)) for record in records])
+
+    def pulse(self, status: Mapping[str, Any]) -> None:
+        self._write([(0, line(point, self._station)) for point in _health(status, now() * 1000)])
 
     def close(self) -> None:
         self._client.close()
@@ -82,8 +87,8 @@ def _complaint(body: str | bytes | None) -> str | None:
         return None
 
 
-def line(record: Record, station: str) -> str:
-    name, time_ns, tags, fields = _result(record) if isinstance(record, StoredResult) else _alarm(record)
+def line(parts: _Point, station: str) -> str:
+    name, time_ns, tags, fields = parts
     point = Point(name).time(time_ns)
     for key, tag in {"station": station, **tags}.items():
         point.tag(key, re.sub(r"\s", " ", tag).replace("\\", "/"))  # a tag cannot carry these unchanged
@@ -92,7 +97,34 @@ def line(record: Record, station: str) -> str:
     return str(point.to_line_protocol())
 
 
-_Point = tuple[str, int, dict[str, str], dict[str, object]]
+def _point(record: Record) -> _Point:
+    if isinstance(record, LabResult):
+        fields = {"value": record.value, "predicted": record.predicted, "difference": record.difference}
+        words = {"sample": record.sample, "withdrawn": record.value is None}
+        return "lab", record.time * 1000, {"monitor": record.monitor, "analyte": record.analyte}, {**fields, **words}
+    return _result(record) if isinstance(record, StoredResult) else _alarm(record)
+
+
+def _health(status: Mapping[str, Any], time_ns: int) -> Iterator[_Point]:
+    yield (
+        "heartbeat",
+        time_ns,
+        {},
+        {"alarms": len(status["alarms"]), "results": status["results"], "audit": status["audit"]},
+    )
+    for name, source in status["sources"].items():
+        yield "source", time_ns, {"source": name}, source | {"problem": source["problem"] or ""}
+    for name, monitor in status["monitors"].items():
+        yield "monitor", time_ns, {"monitor": name}, monitor
+    for chart in status["charts"]:
+        keys = {(kind, chart["monitor"], chart["analyte"]) for kind in ("drift", "specification")}
+        own = [one for one in status["alarms"] if (one["kind"], one["subject"], one["analyte"]) in keys]
+        fields = {
+            **chart["limits"],
+            "target": chart["target"],
+            "alerting": sum(not one["shelved_until"] for one in own),
+        }
+        yield "limits", time_ns, {"monitor": chart["monitor"], "analyte": chart["analyte"]}, fields
 
 
 def _result(one: StoredResult) -> _Point:
@@ -117,7 +149,10 @@ def _result(one: StoredResult) -> _Point:
         "quality": one.quality,
         "reasons": "; ".join(one.reasons),
         "file": one.file,
-        **{name: cell(one.metadata, name) or None for name in ("batch", "region", "well")},
+        **{name: cell(one.metadata, name) or None for name in ("region", "well")},
+        "batch": one.batch,
+        "phase": one.phase,
+        "id": one.id,
         "instruments": " ".join(one.instruments) or None,
     }
     return "result", one.point_ns, tags, {**numbers, **words, "t2": one.t2, "q": one.q, "late": one.late}
@@ -125,5 +160,6 @@ def _result(one: StoredResult) -> _Point:
 
 def _alarm(event: AlarmEvent) -> _Point:
     tags = {"kind": event.kind, "subject": event.subject, "analyte": event.analyte}
-    fields = {"state": event.state, "active": event.state == "raised", "message": event.message, "value": event.value}
+    fields = {"state": event.state, "active": event.active, "message": event.message, "value": event.value}
+    fields |= {"cause": event.cause, "user": event.user, "alarm": event.alarm, "shelved": bool(event.shelved_until)}
     return "alarm", event.time * 1000, tags, dict(fields)

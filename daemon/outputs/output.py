@@ -1,9 +1,12 @@
 """The contract between the daemon and an output."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
-from titerwatch.daemon.journal.records import Record
+from pydantic import Field
+
+from titerwatch.daemon.journal.records import Record, Stream
+from titerwatch.drivers.settings import Settings
 
 
 class TryLaterError(Exception):
@@ -14,25 +17,37 @@ class WasEmptyError(Exception):
     """The destination had to be made anew, so it needs every record again."""
 
 
-class Output(Protocol):
+class NotYetError(Exception):
+    """The output would rather have these records again shortly, with those that follow."""
+
+
+class Output:
     """Used by one thread. After a crash the same records come again, so sending must be repeatable."""
 
     def send(self, records: Sequence[Record]) -> dict[int, str]:
         """Deliver the records, or raise an error from above. Return the id and cause of each refused for good."""
+        raise NotImplementedError
+
+    def pulse(self, status: Mapping[str, Any]) -> None:
+        """Takes the daemon's status every few seconds, if `has_pulse` is set. None is ever sent twice."""
 
     def close(self) -> None: ...
 
 
-class OutputSettings(Protocol):
-    @property
-    def destination(self) -> str:
-        """Names the place. A new destination is sent the whole journal."""
+class OutputSettings(Settings):
+    streams: ClassVar[tuple[Stream, ...]] = ("alarms", "results")  # an alarm never waits behind a backlog of results
+    is_live: ClassVar[bool] = False  # if so, it gets only what happens while the daemon runs
+    has_pulse: ClassVar[bool] = False
+    alarm_after_seconds: float = Field(default=60.0, gt=0)  # how long delivery may fail
 
     @property
-    def alarm_after_seconds(self) -> float:
-        """How long delivery may fail before that is an alarm."""
+    def destination(self) -> str:
+        """Names the place, and holds no secret. A new destination is sent the whole journal."""
+        raise NotImplementedError
 
     def mistakes(self) -> dict[str, str]:
         """The fix for each key that names something missing."""
+        return {}
 
-    def open(self) -> Output: ...
+    def open(self) -> Output:
+        raise NotImplementedError

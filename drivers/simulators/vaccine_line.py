@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,20 +26,42 @@ _STABILISER = _bands(RAMAN_AXIS, [(525, 12, 260), (838, 12, 420), (1065, 16, 480
 _PRODUCT = _bands(
     RAMAN_AXIS, [(785, 8, 150), (1003, 5, 330), (1250, 22, 210), (1335, 15, 190), (1450, 14, 360), (2935, 24, 620)]
 )
+_FILM = _bands(RAMAN_AXIS, [(1157, 9, 300), (1445, 16, 250), (1522, 11, 380), (1660, 20, 260), (2870, 30, 500)])
 _PRODUCT_OD = (
     _bands(ABSORBANCE_AXIS, [(215, 14, 1.3), (260, 14, 0.25), (280, 13, 0.5)]) + (200 / ABSORBANCE_AXIS) ** 4 / 4
 )
 _MEDIUM_OD = _bands(ABSORBANCE_AXIS, [(210, 18, 0.5), (432, 35, 0.07), (558, 20, 0.12), (975, 28, 0.1)])
 
 
-def raman_spectrum(titer: float, rng: np.random.Generator) -> Floats:
+class Wear(NamedTuple):
+    """What has gone wrong with the probe."""
+
+    fouling: float = 0.0  # 1 is a film that takes a fifth of the light, and has bands of its own
+    laser: float = 1.0  # the share of its power that is left
+    shift: float = 0.0  # cm-1
+
+
+def raman_spectrum(titer: float, rng: np.random.Generator, wear: Wear = Wear()) -> Floats:  # noqa: B008
     """Counts on RAMAN_AXIS, with fluorescence, shot noise and now and then a cosmic ray."""
     fluorescence = rng.uniform(2500, 4500) * np.exp(-RAMAN_AXIS / rng.uniform(1100, 1500))
     scattering = _WATER_AND_PLATE + rng.normal(1, 0.03) * _STABILISER + titer / TOP_TITER * _PRODUCT
+    if wear != Wear():
+        fouled = 0.8**wear.fouling * scattering + wear.fouling * _FILM
+        scattering, fluorescence = (
+            wear.laser * np.interp(RAMAN_AXIS - wear.shift, RAMAN_AXIS, fouled),
+            wear.laser * fluorescence,
+        )
     counts = rng.poisson(600 + rng.normal(1, 0.03) * (scattering + fluorescence)).astype(np.float64)
     if rng.random() < COSMIC_RAY_CHANCE:
         counts[rng.integers(5, len(counts) - 5)] += rng.integers(2000, 20000)
     return counts
+
+
+def with_fault(fault: str, size: float, set_point: float) -> tuple[float, Wear, float]:
+    """Return the titer, the probe's wear and the lab's reading of that titer, for a fault whose full size is 1."""
+    titer = set_point * (1 - 0.3 * size * (fault == "titer"))
+    wear = {"fouling": Wear(fouling=size), "laser": Wear(laser=1 - 0.75 * size), "shift": Wear(shift=8 * size)}
+    return titer, wear.get(fault, Wear()), titer * (1 + 0.2 * size * (fault == "lab"))
 
 
 def absorbance_spectrum(titer: float, rng: np.random.Generator) -> Floats:

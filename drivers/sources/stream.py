@@ -1,24 +1,17 @@
 """Spectra and camera frames that other programs send over ZeroMQ. Each is answered once it is stored."""
 
-import ipaddress
 import queue
-import re
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, Literal, Self
+from contextlib import AbstractContextManager, suppress
+from typing import Any, Literal
 
 import msgspec
 import zmq
-import zmq.auth
-from pydantic import Field, model_validator
-from zmq.auth.thread import ThreadAuthenticator
 
-from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.result import public_records
-from titerwatch.drivers.keys import public_key, secret_keys
+from titerwatch.drivers.listener import Listener
 from titerwatch.drivers.packets import MAX_HEADER_BYTES, Header, start_of
-from titerwatch.drivers.settings import ConfigPath
 from titerwatch.drivers.sources.feed import LiveSource
 from titerwatch.drivers.sources.source import Arrival, Receipt, Source, SourceSettings
 
@@ -27,43 +20,14 @@ MAX_SENDERS = 1000  # whose place in their sequence is remembered
 POLL_MS = 100
 
 
-class StreamSettings(SourceSettings):
+class StreamSettings(SourceSettings, Listener):
     driver: Literal["stream"]
-    address: str = "tcp://127.0.0.1:8710"
-    secret_key: ConfigPath | None = None
-    client_keys: list[ConfigPath] = Field(default=[])
-
-    @model_validator(mode="after")
-    def _guarded(self) -> Self:
-        if not (found := re.fullmatch(r"tcp://([\d.]+):(\d{1,5})", self.address)):
-            raise ValueError("write the address as tcp://127.0.0.1:8710, with this computer's IPv4 number")
-        if bool(self.secret_key) != bool(self.client_keys):
-            raise ValueError("give secret_key and client_keys together")
-        if not self.secret_key and not ipaddress.ip_address(found[1]).is_loopback:
-            raise ValueError(
-                "other computers can reach this address: give secret_key and client_keys, from `titerwatch keys`"
-            )
-        return self
 
     def open(self) -> Source:
         return Stream(self)
 
     def mistakes(self) -> dict[str, str]:
-        mistakes = super().mistakes()
-        for key, read, paths in (
-            ("secret_key", secret_keys, [self.secret_key]),
-            ("client_keys", public_key, self.client_keys),
-        ):
-            try:
-                list(map(read, filter(None, paths)))
-            except TiterwatchError as error:
-                mistakes[key] = str(error)
-        return mistakes
-
-
-class _Listed(frozenset[bytes]):
-    def callback(self, domain: str, key: bytes) -> bool:
-        return key in self
+        return super().mistakes() | self.key_mistakes()
 
 
 class Stream(LiveSource):
@@ -83,23 +47,8 @@ class Stream(LiveSource):
             for _ in self._turns(router):
                 continue
 
-    @contextmanager
-    def _listening(self) -> Iterator[zmq.Socket[bytes]]:
-        with ExitStack() as stack:
-            context = stack.enter_context(zmq.Context())
-            router = stack.enter_context(context.socket(zmq.ROUTER))
-            router.linger, router.rcvhwm, router.maxmsgsize = 0, 2, MAX_PART_BYTES
-            try:
-                if self._settings.secret_key:
-                    router.curve_publickey, router.curve_secretkey = secret_keys(self._settings.secret_key)
-                    router.curve_server, guard = True, ThreadAuthenticator(context)
-                    guard.start()  # without it, CURVE would admit any key
-                    stack.callback(guard.stop)
-                    guard.configure_curve_callback("*", _Listed(map(public_key, self._settings.client_keys)))
-                router.bind(self._settings.address)
-            except (zmq.ZMQError, TiterwatchError) as error:
-                raise OSError(f"cannot listen on {self._settings.address}: {error}") from error
-            yield router
+    def _listening(self) -> AbstractContextManager[zmq.Socket[bytes]]:
+        return self._settings.listening(zmq.ROUTER, rcvhwm=2, maxmsgsize=MAX_PART_BYTES)
 
     def _turns(self, router: zmq.Socket[bytes]) -> Iterator[None]:
         """Take messages and answer them until stopped, yielding after each wait."""

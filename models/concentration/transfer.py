@@ -23,9 +23,9 @@ from titerwatch.core.recipe import Despike, Recipe, preprocess
 from titerwatch.core.result import verdict
 from titerwatch.core.signal import signal_level
 from titerwatch.core.spectrum import Spectrum
+from titerwatch.drivers.amounts import amount
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.models.concentration.intervals import COVERAGE, estimated_loq
-from titerwatch.models.data.amounts import amount
 from titerwatch.models.data.notes import Notes
 from titerwatch.models.data.request import Data
 from titerwatch.models.data.samples import read_instrument

@@ -8,10 +8,10 @@ from pathlib import Path
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.names import cell, headings_for, name_and_unit
 from titerwatch.core.spectrum import Spectrum
+from titerwatch.drivers.amounts import amount, unit_of
 from titerwatch.drivers.formats.wide_table import SAMPLE_COLUMNS
-from titerwatch.drivers.sheets import Row, read_sheet
-from titerwatch.models.data.amounts import amount, unit_of
-from titerwatch.models.data.matching import MAPPED_NAME, Matches, by_name, by_time, by_well, name_in, time_in
+from titerwatch.drivers.sheets import Row, name_in, read_sheet, time_in
+from titerwatch.models.data.matching import MAPPED_NAME, Matches, by_name, by_time, by_well
 from titerwatch.models.data.notes import Notes, listed
 from titerwatch.models.data.request import Data, Join
 from titerwatch.models.data.retests import Retests

@@ -12,32 +12,17 @@ from titerwatch.core.names import cell, sample_key, without_repeat
 from titerwatch.core.pairing import BATCH_COLUMNS, Identity, identify, keys_of
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers.formats.times import read_times
-from titerwatch.drivers.formats.wide_table import SAMPLE_COLUMNS
-from titerwatch.drivers.sheets import PAGE, Row, plates_of, well_of
+from titerwatch.drivers.sheets import PAGE, Row, name_in, plates_of, time_in, well_of
 from titerwatch.models.data.request import Data
 from titerwatch.models.data.retests import RETEST
 
 MAPPED_NAME = "sample on the plate map"  # a column that a join by well adds
-_NAME_COLUMNS = (*SAMPLE_COLUMNS, "sample no", "file", "file name", "spectrum")
-_TIME_COLUMNS = ("sampled", "sampled at", "sampling time", "sample time", "time sampled", "timestamp", "date time")
-_DATE_COLUMNS, _CLOCK_COLUMNS = ("sampling date", "sample date", "date sampled", "date"), ("time of day", "time")
 _RUN_COLUMNS = (*BATCH_COLUMNS, "reactor", "vessel", "run")
 
 
 class Matches(NamedTuple):
     rows: dict[Spectrum, list[int]]
     faults: dict[int, str]  # why a row matches none
-
-
-def name_in(row: Row) -> str:
-    return cell(row.cells, *_NAME_COLUMNS)
-
-
-def time_in(row: Row) -> str:
-    """The date and the time of day can each have a column."""
-    stated = cell(row.cells, *_TIME_COLUMNS)
-    date = "" if re.search(r"\d[-./ ]\w+[-./ ]\d{2}|[a-z]{3}", stated, re.I) else cell(row.cells, *_DATE_COLUMNS)
-    return f"{date} {stated} {'' if ':' in stated else cell(row.cells, *_CLOCK_COLUMNS)}".strip()
 
 
 def by_name(spectra: Sequence[Spectrum], rows: Sequence[Row], data: Data) -> Matches:

@@ -12,8 +12,8 @@ from titerwatch.core.arrays import Floats
 from titerwatch.core.concentration.dilution import read_factor
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.names import name_and_unit
+from titerwatch.drivers.amounts import CENSORED, amount, unit_of
 from titerwatch.drivers.formats.numbers import MISSING
-from titerwatch.models.data.amounts import CENSORED, amount, unit_of
 from titerwatch.models.data.notes import Notes
 from titerwatch.models.data.request import Data
 from titerwatch.models.data.samples import Sample, column

@@ -11,9 +11,10 @@ import numpy as np
 import yaml
 
 from support.command import TITERWATCH
+from support.spectra import measure, two_column
 from support.waiting import wait_for
 from titerwatch.daemon.config import load_config
-from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.status import read_heartbeat, status
 
 
@@ -21,6 +22,7 @@ class Line:
     def __init__(self, folder, model):
         self.folder, self.incoming, self.state = folder, folder / "incoming", folder / "state"
         self.config, self.log, self.process = folder / "config.yaml", folder / "daemon.log", None
+        self.rng, self.played = np.random.default_rng(2), 0
         self.incoming.mkdir()
         shutil.copy(model, folder / "model.onnx")
         self.configure()
@@ -52,15 +54,24 @@ class Line:
             self.process.kill()
             self.process.wait()
 
-    def drop(self, name, content, folder="incoming"):
+    def drop(self, name, content, folder="incoming", seconds=None):
         """Rename a finished file into the folder, with a time later than any before it."""
         staged = self.folder / "staged"
         staged.write_bytes(content)
-        os.utime(staged, ns=(time.time_ns(),) * 2)
+        os.utime(staged, ns=(round(seconds * 1e9) if seconds else time.time_ns(),) * 2)
         return staged.rename(self.folder / folder / name)
 
+    def play(self, *levels, at=None, change=lambda values: values):
+        """Measure each level of glucose in turn, a minute apart from `at` if that is given. Return their results."""
+        before = len(self.results())
+        for number, level in enumerate(levels):
+            self.played += 1
+            content = two_column(change(measure(level, self.rng, lactate=2)))
+            self.drop(f"p{self.played:04}.txt", content, seconds=at and at + 60 * number)
+        return self.results(before + len(levels))[before:]
+
     def results(self, at_least=0):
-        with JournalReader.open(self.state) as journal:
+        with History.open(self.state) as journal:
             wait_for(lambda: journal.last_id("results") >= at_least, f"{at_least} results")
             return list(journal.results())
 
@@ -72,9 +83,9 @@ class Line:
             ]
 
     def alarms(self):
-        with JournalReader.open(self.state) as journal:
+        with History.open(self.state) as journal:
             return [(event.kind, event.state) for event in journal.alarm_events()]
 
     def status(self):
-        with JournalReader.open(self.state) as journal:
+        with History.open(self.state) as journal:
             return status(load_config(self.config), journal)

@@ -1,0 +1,175 @@
+"""Commands that change what a daemon does. Each is recorded under the system account that gave it."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from titerwatch.cli import options as shared
+from titerwatch.cli.output import AsJson, print_records, printable, tell
+from titerwatch.core.errors import TiterwatchError
+
+if TYPE_CHECKING:
+    from titerwatch.daemon.control.commands import Command, Step
+
+Alarm = Annotated[int, Argument(help="Its number, as `status` and the page show it.")]
+Comment = Annotated[str, Option(help="What was found, or what is being done.")]
+Reason = Annotated[str, Option(help="Why; it goes into the audit log.")]
+Correction = Annotated[str | None, Option(help="Why; needed to change what is already stored.")]
+Monitor = Annotated[str | None, Option(help="Needed if the config has several.")]
+Since = Annotated[str | None, Option("--from", help="Such as '2027-03-01 08:00', in this computer's zone.")]
+Until = Annotated[str | None, Option(help="Likewise.")]
+model = typer.Typer(help="Try a candidate model in shadow, compare it, promote it or roll back.", no_args_is_help=True)
+
+
+def acknowledge(config: Path, alarm: Alarm, comment: Comment) -> None:
+    """Say that an alarm has been seen."""
+    from titerwatch.daemon.control.commands import Acknowledge
+
+    _send(config, Acknowledge(alarm, comment))
+
+
+def shelve(
+    config: Path, alarm: Alarm, comment: Comment, hours: Annotated[float, Option(help="0 takes it off the shelf.")] = 1
+) -> None:
+    """Silence an alarm for up to a week. It is still recorded."""
+    from titerwatch.daemon.control.commands import Shelve
+
+    _send(config, Shelve(alarm, hours, comment))
+
+
+def batch(
+    config: Path,
+    name: Annotated[str | None, Argument(help="The batch; leave it out to change only the phase.")] = None,
+    phase: Annotated[str | None, Option(help="Any word. cleaning, start-up and idle are not charted.")] = None,
+    monitor: Annotated[list[str] | None, Option(help="Default: all.")] = None,
+    since: Since = None,
+    until: Until = None,
+    reason: Correction = None,
+) -> None:
+    """Set the batch and phase from now on, or correct them for a past time."""
+    from titerwatch.daemon.control.commands import Batch
+
+    _send(config, Batch(monitor or [], name, phase, shared.moment(since), shared.moment(until), reason))
+
+
+def learn(
+    config: Path,
+    reason: Reason,
+    monitor: Monitor = None,
+    batch: Annotated[list[str] | None, Option(help="A good batch; repeat for each.")] = None,
+    since: Since = None,
+    until: Until = None,
+) -> None:
+    """Set new drift limits: from good batches, from a span of time, or else from the next readings."""
+    from titerwatch.daemon.control.commands import Learn
+
+    _send(config, Learn(_one_monitor(config, monitor), reason, shared.moment(since), shared.moment(until), batch or []))
+
+
+def lab(
+    config: Path,
+    sheet: Path,
+    monitor: Monitor = None,
+    tolerance_minutes: Annotated[float, Option(min=0, help="How far a sampling time may be from a result's.")] = 10,
+    reason: Correction = None,
+    decimal: shared.Decimal = None,
+    time_zone: shared.TimeZone = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Import lab results, to chart the model's bias against them."""
+    settings = shared.read_settings(locals())
+    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.control.commands import Lab
+    from titerwatch.daemon.control.lab_sheet import lab_rows
+    from titerwatch.daemon.control.vetting import live_facts
+
+    name = _one_monitor(config, monitor)
+    rows, notes = lab_rows(sheet, live_facts(load_config(config), name).units, settings)
+    for note in notes:
+        tell(printable(note))
+    _send(config, Lab(name, sheet.name, rows, tolerance_minutes, reason))
+
+
+def user(config: Path, name: str, remove: Annotated[bool, Option("--remove")] = False) -> None:
+    """Add a login for the page and OPC UA, or change its password. That is asked for, or read from standard input."""
+    from titerwatch.daemon.control.commands import User
+    from titerwatch.daemon.control.users import hash_of
+
+    def password() -> str:
+        return (
+            str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+            if sys.stdin.isatty()
+            else sys.stdin.readline().rstrip("\r\n")
+        )
+
+    _send(config, User(name, None if remove else hash_of(password())))
+
+
+@model.command()
+def shadow(
+    config: Path,
+    reason: Reason,
+    file: Annotated[Path | None, Argument(help="Leave it out to stop.")] = None,
+    monitor: Monitor = None,
+) -> None:
+    """Run a candidate beside the live model. Its results are kept for `compare`, and go nowhere else."""
+    _deploy(config, monitor, "shadow" if file else "stop shadow", reason, file)
+
+
+@model.command()
+def compare(config: Path, monitor: Monitor = None, json: AsJson = False) -> None:
+    """Hold the candidate in shadow against the live model, and both against the lab."""
+    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.control.models import shadow_comparison
+    from titerwatch.daemon.journal.history import History
+
+    with History.open(load_config(config).state) as journal:
+        if not (lines := list(shadow_comparison(journal, name := _one_monitor(config, monitor)))):
+            raise TiterwatchError(f"{name} has no results from a model in shadow")
+    print_records(lines, json, hidden=["shadow"])
+
+
+@model.command()
+def promote(
+    config: Path,
+    reason: Reason,
+    file: Annotated[Path | None, Argument(help="Default: the one in shadow.")] = None,
+    monitor: Monitor = None,
+) -> None:
+    """Make a candidate the live model, with no restart."""
+    _deploy(config, monitor, "promote", reason, file)
+
+
+@model.command()
+def rollback(config: Path, reason: Reason, monitor: Monitor = None) -> None:
+    """Return to the model before, and to its limits."""
+    _deploy(config, monitor, "roll back", reason, None)
+
+
+def _deploy(config: Path, monitor: str | None, step: "Step", reason: str, file: Path | None) -> None:
+    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.control.vetting import vetted
+
+    _send(config, vetted(load_config(config), _one_monitor(config, monitor), step, reason, file))
+
+
+def _one_monitor(config: Path, name: str | None) -> str:
+    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.control.actions import monitor_named
+
+    loaded = load_config(config)
+    if name is None and len(loaded.monitors) > 1:
+        raise TiterwatchError(f"say with --monitor which is meant: {', '.join(loaded.monitors)}")
+    monitor_named(loaded, name := name or next(iter(loaded.monitors)))
+    return name
+
+
+def _send(config: Path, command: "Command") -> None:
+    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.control.inbox import send
+
+    for line in send(load_config(config), command):
+        print(printable(line))

@@ -1,0 +1,93 @@
+"""Why a reading has moved: hold the spectra since then against normal ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from titerwatch.core.arrays import Floats
+
+SURE = 5.0  # standard errors
+LEAST_GAIN, LEAST_SHIFT, LEAST_Q = 0.08, 0.15, 1.5  # a share; channels; times the highest normal Q residuals
+MIN_NORMAL, MIN_CHANNELS, BANDS = 8, 30, 3
+
+
+class Spectra(NamedTuple):
+    """One instrument's, on one axis."""
+
+    axis: Floats
+    axis_unit: str
+    is_absorbance: bool
+    normal: Floats
+    recent: Floats
+    normal_q: Floats
+    recent_q: Floats
+
+
+class Finding(NamedTuple):
+    faults: list[str]  # of the instrument
+    bands: list[tuple[float, float, bool]]  # from, to, and whether it is higher
+    axis_unit: str = ""
+
+    @property
+    def words(self) -> str:
+        bands = [
+            f"{low:.5g} to {high:.5g} {self.axis_unit}".strip() + (" (up)" if is_up else " (down)")
+            for low, high, is_up in self.bands
+        ]
+        return "; ".join([*self.faults, *[f"the spectrum differs most at {', '.join(bands)}"] * bool(bands)])
+
+
+def diagnose(spectra: Spectra | None) -> Finding:
+    if spectra is None or len(spectra.normal) < MIN_NORMAL or not len(spectra.recent):
+        return Finding([], [])
+    faults, finite = [], np.isfinite(np.vstack([spectra.normal, spectra.recent])).all(axis=0)
+    usual, lately = float(np.quantile(spectra.normal_q, 0.9)), float(np.median(spectra.recent_q))
+    if lately > LEAST_Q * usual > 0:
+        faults.append(
+            f"the spectrum has a new shape, as from fouling: its Q residual is {lately / usual:.2g} times the usual"
+        )
+    if finite.sum() < MIN_CHANNELS:
+        return Finding(faults, [])
+    axis, normal, recent = spectra.axis[finite], spectra.normal[:, finite], spectra.recent[:, finite]
+    chance = float(np.hypot(len(normal) ** -0.5, len(recent) ** -0.5))
+    if spectra.is_absorbance:  # in its broad bands, a change of concentration looks like one of gain or axis
+        return Finding(faults, _bands(axis, normal, recent, chance), spectra.axis_unit)
+    (before, rest), (after, new_rest) = (gain_and_shift(np.median(normal, axis=0), rows) for rows in (normal, recent))
+    change = np.median(after, axis=0) - np.median(before, axis=0)
+    gain, shift = np.where(np.abs(change) > SURE * chance * before.std(axis=0), change, 0.0).tolist()
+    if abs(gain) > LEAST_GAIN:
+        faults.insert(0, f"the signal is {1 + gain:.0%} of normal")
+    if abs(shift) > LEAST_SHIFT:
+        faults.insert(0, f"the axis has shifted by {shift * np.median(np.diff(axis)):+.2g} {spectra.axis_unit}".strip())
+    return Finding(faults, _bands(axis, rest, new_rest, chance), spectra.axis_unit)
+
+
+def gain_and_shift(reference: Floats, rows: Floats) -> tuple[Floats, Floats]:
+    """Return each row's gain and its shift in channels, and what these and a smooth background leave of it.
+
+    Channels that fit badly lose their weight, so that a band which truly changes does not pass for a gain.
+    """
+    places = np.linspace(-1, 1, len(reference))
+    slope = np.gradient(np.convolve(np.pad(reference, 2, "edge"), [1 / 9, 2 / 9, 3 / 9, 2 / 9, 1 / 9], "valid"))
+    design = np.c_[reference, -slope, np.polynomial.legendre.legvander(places, 4)]
+    design, weights = design / (sizes := np.abs(design).max(axis=0) + 1e-100), np.ones(len(reference))
+    for _ in range(4):
+        factors = np.linalg.lstsq(design * weights[:, None], (rows * weights).T, rcond=None)[0].T
+        misses = np.abs(np.median(rest := rows - factors @ design.T, axis=0))
+        weights = 1 / np.sqrt(1 + (misses / (2 * np.median(misses) + 1e-100)) ** 2)
+    gains, shifts = (factors / sizes)[:, :2].T
+    return np.c_[gains, shifts / np.where(np.abs(gains) > 0.01, gains, 1.0)], rest
+
+
+def _bands(axis: Floats, normal: Floats, recent: Floats, chance: float) -> list[tuple[float, float, bool]]:
+    starts = np.arange(0, len(axis), max(1, len(axis) // 200))
+    before, after = (np.add.reduceat(rows, starts, axis=1) for rows in (normal, recent))
+    middle = np.median(before, axis=0)
+    spread = 1.4826 * np.median(np.abs(before - middle), axis=0)
+    scores = (np.median(after, axis=0) - middle) / (chance * np.maximum(spread, np.median(spread)) + 1e-100)
+    signs = np.sign(scores) * (np.abs(scores) > max(SURE, np.abs(scores).max() / 3))
+    runs = [run for run in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(signs)) + 1) if signs[run[0]]]
+    ends = np.r_[starts[1:], len(axis)] - 1
+    strongest = sorted(runs, key=lambda run: -np.abs(scores[run]).max())[:BANDS]
+    spans = [(axis[starts[run[0]] : ends[run[-1]] + 1], signs[run[0]] > 0) for run in strongest]
+    return [(float(span.min()), float(span.max()), bool(is_up)) for span, is_up in spans]

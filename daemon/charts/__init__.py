@@ -1,0 +1,1 @@
+"""Control charts whose limits follow from a budget of false alarms."""

@@ -1,0 +1,73 @@
+"""The three charts. Each turns standardised readings into an upper and a lower statistic, to hold against its limit."""
+
+import math
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from titerwatch.core.arrays import Floats
+
+Number = TypeVar("Number", float, Floats)
+LONGEST = 1e12  # run lengths above this are lost in rounding
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(61)
+
+
+class Rule(msgspec.Struct, frozen=True, tag_field="chart", tag=str.lower):
+    limit: float
+
+
+class Shewhart(Rule, frozen=True):
+    def step(self, up: Number, down: Number, reading: Number) -> tuple[Number, Number]:
+        return _positive(reading), _positive(-reading)
+
+    def run_length(self, mean: float = 0.0) -> float:
+        """The average number of normal readings until an alarm."""
+        beyond = sum(math.erfc((self.limit + sign * mean) / math.sqrt(2)) / 2 for sign in (1, -1))
+        return 1 / max(beyond, 1 / LONGEST)
+
+
+class Ewma(Rule, frozen=True):
+    """Roberts (1959). The statistic is in standard deviations of the average."""
+
+    weight: float = 0.1
+
+    def step(self, up: Number, down: Number, reading: Number) -> tuple[Number, Number]:
+        average = (1 - self.weight) * (up - down) + self._gain * reading
+        return _positive(average), _positive(-average)
+
+    def run_length(self, mean: float = 0.0) -> float:
+        """By Crowder's (1987) integral equation."""
+        places = self.limit * _NODES
+        jumps = (places - (1 - self.weight) * places[:, None]) / self._gain - mean
+        chances = self.limit * _WEIGHTS * np.exp(-(jumps**2) / 2) / (self._gain * math.sqrt(2 * math.pi))
+        length = float(np.linalg.solve(np.eye(len(places)) - chances, np.ones(len(places)))[len(places) // 2])
+        return length if 0 < length < LONGEST else LONGEST
+
+    @property
+    def _gain(self) -> float:
+        return math.sqrt(self.weight * (2 - self.weight))
+
+
+class Cusum(Rule, frozen=True):
+    """Page (1954)."""
+
+    slack: float = 0.5
+
+    def step(self, up: Number, down: Number, reading: Number) -> tuple[Number, Number]:
+        return _positive(up + reading - self.slack), _positive(down - reading - self.slack)
+
+    def run_length(self, mean: float = 0.0) -> float:
+        """By Siegmund's (1985) approximation."""
+        reach, rate = self.limit + 1.166, 0.0
+        for drift in (mean - self.slack, -mean - self.slack):
+            power = min(-2 * drift * reach, math.log(LONGEST) * 2)
+            rate += 2 * drift**2 / (math.expm1(power) - power) if abs(power) > 1e-6 else reach**-2
+        return 1 / rate
+
+
+AnyRule = Shewhart | Ewma | Cusum
+
+
+def _positive(number: Number) -> Number:
+    return (number + abs(number)) / 2

@@ -1,0 +1,1 @@
+"""What people change while the line runs. Every change has a user, and is in the journal."""

@@ -1,0 +1,72 @@
+"""Which batch and phase a monitor was in at any time."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.names import cell
+from titerwatch.core.pairing import BATCH_COLUMNS
+from titerwatch.daemon.control.commands import Batch
+from titerwatch.daemon.journal.history import EVER, History
+from titerwatch.daemon.journal.records import now, readable_time
+from titerwatch.daemon.journal.writer import Journal
+
+
+class Period(NamedTuple):
+    start: int
+    until: int | None
+    batch: str | None  # None leaves what an earlier period says
+    phase: str | None
+    is_correction: bool
+
+
+class Periods:
+    """A later declaration overrules an earlier one. A measurement's own batch overrules all but a correction."""
+
+    def __init__(self, journal: History, monitor: str) -> None:
+        self.every = [
+            Period(*(one.detail[key] for key in Period._fields)) for one in journal.changes("batch", monitor)
+        ][::-1]
+
+    def at(self, time: int, metadata: Mapping[str, str] | None = None) -> tuple[str, str]:
+        named = next((one for one in self._covering(time) if one.batch is not None), None)
+        own = "" if not metadata or (named and named.is_correction) else cell(metadata, *BATCH_COLUMNS)
+        phase = next((one.phase for one in self._covering(time) if one.phase is not None), "")
+        return own or (named and named.batch) or "", phase
+
+    def _covering(self, time: int) -> Iterator[Period]:
+        return (one for one in self.every if one.start <= time < (one.until or EVER))
+
+
+def declare(journal: Journal, monitor: str, command: Batch, user: str) -> str:
+    """Results that are already stored for that time are marked again, which takes a reason."""
+    periods, start = Periods(journal, monitor), now() if command.start is None else command.start
+    batch, phase = (None if text is None else " ".join(text.split()) for text in (command.batch, command.phase))
+    if batch is None and phase is None:
+        raise TiterwatchError("give a batch, a phase or both")
+    if phase is None and start >= max((one.start for one in periods.every), default=0) and not command.reason:
+        phase = "" if batch != periods.at(start)[0] else None  # a new batch is not still being cleaned for
+    later = (
+        one.start
+        for one in periods.every
+        if one.start > start and not one.until and (batch is None or one.batch is not None)
+    )
+    until = command.until or min(later, default=None)
+    if until is not None and until <= start:
+        raise TiterwatchError("the end must be after the start")
+    period = Period(start, until, batch, phase, bool(command.reason) and start < now() and command.start is not None)
+    periods.every.insert(0, period)
+    stored = journal.between(monitor, start, (until or EVER) - 1)
+    changed = [
+        (*marks, one.id) for one in stored if (marks := periods.at(one.time, one.metadata)) != (one.batch, one.phase)
+    ]
+    if changed and command.start is not None and not command.reason:
+        raise TiterwatchError(f"this changes {len(changed)} stored results of {monitor}, so it needs a reason")
+    journal.add_change(user, "batch", monitor, period._asdict() | {"reason": command.reason, "results": len(changed)})
+    if changed:
+        journal.mark_again(changed)
+        journal.rewind(min(number for *_, number in changed))
+    batch, phase = periods.at(start)
+    span = f"from {readable_time(start)}" + (f" until {readable_time(until)}" if until else "")
+    marked = f"; {len(changed)} results are marked again" * bool(changed)
+    return f"{monitor}: batch {batch or 'none'}, phase {phase or 'none'}, {span}{marked}"

@@ -1,0 +1,105 @@
+"""For an audit: check the whole journal, and recompute any one result."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from titerwatch.core.pairing import Bundle
+from titerwatch.core.result import Result
+from titerwatch.daemon.config import Config
+from titerwatch.daemon.control.batches import Periods
+from titerwatch.daemon.journal.history import History
+from titerwatch.daemon.journal.records import Change, StoredResult, StoredSpectrum
+from titerwatch.daemon.state import model_path
+
+
+def breaks(config: Config, journal: History, head: str | None) -> Iterator[str]:
+    """`head` is a hash that was noted elsewhere earlier. Only that shows a chain that was cut or written anew."""
+    yield from journal.breaks()
+    if head and not journal.has_link(head):
+        yield f"no link has the hash {head}: the chain was cut short or written anew"
+    for model in sorted(journal.models_used()):
+        path = model_path(config.state, model)
+        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != model:
+            yield f"the model {model[:12]} was changed or removed"
+    periods: dict[str, Periods] = {}
+    for one in journal.results():
+        periods[one.monitor] = periods.get(one.monitor) or Periods(journal, one.monitor)
+        if periods[one.monitor].at(one.time, one.metadata) != (one.batch, one.phase):
+            yield f"result {one.id} has a batch or phase that nobody declared"
+
+
+def explain(config: Config, journal: History, number: int) -> dict[str, Any]:
+    result = journal.result(number)
+    before = [one for one in journal.changes() if one.time <= result.stored and one.monitor in ("", result.monitor)]
+    settings = (_last(before, "config") or {}).get("detail", {}).get("monitors", {}).get(result.monitor, {})
+    limits = [
+        one
+        for one in before
+        if one.detail.get("analyte") == result.analyte and one.detail["basis"].startswith(result.model)
+    ]
+    spectra = list(filter(None, map(journal.spectrum, journal.members(result))))
+    again, manifest = _recomputed(config, journal, result, spectra, settings.get("sources", {}))
+    return {
+        "result": result.public(),
+        "recomputed": again and again.public(),
+        "agrees": again
+        and all(_is_same(getattr(again, key), getattr(result, key)) for key in ("value", "low", "high", "t2", "q")),
+        "raw": [_public(one) for one in spectra] or [{"blake3": journal.raw_hash(result.measurement).hex()}],
+        "model": {"sha256": result.model, "file": str(model_path(config.state, result.model)), "manifest": manifest},
+        "deployed": _last([one for one in before if one.detail.get("live") == result.model], "model"),
+        "specification": settings.get("limits", {}).get(result.analyte),
+        "limits": _last(limits, "limits"),
+        "batch_changes": [
+            one.public()
+            for one in journal.changes("batch", result.monitor)
+            if one.detail["start"] <= result.time < (one.detail["until"] or math.inf)
+        ][-3:],
+    }
+
+
+def _last(changes: list[Change], kind: str) -> dict[str, Any] | None:
+    return next((one.public() for one in changes[::-1] if one.kind == kind), None)
+
+
+def _is_same(one: float | None, other: float | None) -> bool:
+    return one == other or (
+        one is not None and other is not None and math.isclose(one, other, rel_tol=1e-6, abs_tol=1e-12)
+    )
+
+
+def _public(one: StoredSpectrum) -> dict[str, Any]:
+    arrays = {name: np.frombuffer(getattr(one, name), "<f8").tolist() for name in ("axis", "values")}
+    return msgspec.structs.asdict(one) | arrays | {"sha256": hashlib.sha256(one.values).hexdigest()}
+
+
+def _recomputed(
+    config: Config, journal: History, result: StoredResult, spectra: list[StoredSpectrum], inputs: dict[str, str]
+) -> tuple[Result | None, dict[str, Any]]:
+    """None for an image that was not kept."""
+    from titerwatch.core.model_file import load_model  # the daemon's own process stays free of the heavy libraries
+    from titerwatch.daemon.images import kept_image
+    from titerwatch.daemon.processing import answers, facts_of, join, restored
+
+    model = load_model(model_path(config.state, result.model))
+    facts, found = facts_of(model), list[Result]()
+    if facts.gathers:
+        members = {
+            name: own
+            for name in facts.inputs
+            if (own := [one for one in spectra if facts.specimens or inputs.get(one.source) == name])
+        }
+        [found] = join([Bundle(members, name=result.sample)], model)
+    elif (
+        one := restored(spectra[0])
+        if spectra
+        else kept_image(config.state, journal.raw_hash(result.measurement), result.sample)
+    ):
+        found = next(answers(model, [one]))[0]
+    manifest = msgspec.to_builtins(model.manifest)
+    brief = {key: manifest[key] for key in ("task", "heads", "classes", "domains") if key in manifest}
+    return next((one for one in found if one.analyte == result.analyte), None), brief

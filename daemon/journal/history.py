@@ -1,0 +1,239 @@
+"""The queries that look back: for limits, causes, batches, the lab, shadows and the audit."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from statistics import fmean
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from titerwatch.core.arrays import Floats
+from titerwatch.daemon.alarms.causes import Spectra
+from titerwatch.daemon.journal import audit, trends
+from titerwatch.daemon.journal.reader import SAMPLES, JournalReader
+from titerwatch.daemon.journal.records import Alarm, LabResult, StoredResult, is_quiet, replicate_key
+
+EVER = 2**62
+MAX_HISTORY, NORMAL_SPECTRA, RECENT_SPECTRA = 200_000, 40, 20
+_JOINED = "FROM results JOIN measurements ON measurements.id = measurement"
+
+
+class History(JournalReader):
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Queries inside see one moment, while the daemon writes on."""
+        self._db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._db.execute("ROLLBACK")
+
+    def trend(self, monitor: str, analyte: str, start: int, end: int) -> tuple[list[tuple[object, ...]], int]:
+        return trends.trend(self._db, monitor, analyte, start, end)
+
+    def raised_between(self, subject: str, analyte: str, start: int, end: int) -> list[int]:
+        query = (
+            "SELECT time FROM alarm_events WHERE subject = ? AND analyte = ? "
+            "AND state = 'raised' AND time BETWEEN ? AND ?"
+        )
+        return [time for (time,) in self._db.execute(query, [subject, analyte, start, end])]
+
+    def good_runs(
+        self,
+        monitor: str,
+        analyte: str,
+        model: str,
+        after: int = 0,
+        start: int = 0,
+        end: int = EVER,
+        batches: Collection[str] = (),
+    ) -> tuple[list[list[tuple[float, float]]], float]:
+        """Return each batch's good readings as seconds and values, replicates averaged; and their intervals' width."""
+        query = (
+            "SELECT batch, time, results.sample, metadata, value, high - low, "
+            f"phase {_JOINED} WHERE {SAMPLES} AND model = ? "
+            "AND quality = 'good' AND results.id > ? AND time BETWEEN ? AND ? "
+            "AND (? OR batch IN (SELECT atom FROM json_each(?))) "
+            "ORDER BY time DESC LIMIT ?"
+        )
+        values = (
+            monitor,
+            analyte,
+            model,
+            after,
+            start,
+            end,
+            not batches,
+            msgspec.json.encode(list(batches)).decode(),
+            MAX_HISTORY,
+        )
+        rows, runs = [row for row in self._db.execute(query, values) if not is_quiet(row[6])][::-1], []
+        for _, own in groupby(rows, lambda row: row[0]):
+            replicates: dict[tuple[int, str], list[float]] = {}
+            for _, time, sample, metadata, value, *_ in own:
+                replicates.setdefault((time, replicate_key(sample, msgspec.json.decode(metadata))), []).append(value)
+            runs.append([(time / 1e6, fmean(same)) for (time, _), same in replicates.items()])
+        return runs, fmean(row[5] or 0.0 for row in rows) if rows else 0.0
+
+    def spectra_around(
+        self, monitor: str, analyte: str, measurement: int, since: int, until: int, normal_until: float
+    ) -> Spectra | None:
+        """Those on this measurement's axis: the last good ones up to `normal_until`, and the last of a later span."""
+        if (own := self.spectrum(measurement)) is None:
+            return None
+        axis = np.frombuffer(own.axis, "<f8")
+
+        def spectra(clause: str, start: float, end: float, count: int) -> tuple[Floats, Floats]:
+            query = (
+                f"SELECT content, coalesce(q, 0) {_JOINED} JOIN arrays ON sha256 = raw "
+                "WHERE results.id IN (SELECT id FROM results "
+                f"WHERE {SAMPLES} AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT 1000) AND {clause} "
+                "AND (source, axis) = (SELECT source, axis FROM measurements "
+                "WHERE id = ?) ORDER BY results.id DESC LIMIT ?"
+            )
+            rows = self._db.execute(query, [monitor, analyte, start, end, measurement, count]).fetchall()
+            values = np.frombuffer(b"".join(content for content, _ in rows), "<f8").reshape(len(rows), len(axis))
+            return values, np.array([q for _, q in rows])
+
+        (normal, normal_q), (recent, recent_q) = (
+            spectra("quality = 'good'", 0, normal_until, NORMAL_SPECTRA),
+            spectra("1", since, until, RECENT_SPECTRA),
+        )
+        is_absorbance = own.value_unit == "absorbance" or (own.value_unit is None and own.axis_unit == "nm")
+        return Spectra(axis, own.axis_unit or "", is_absorbance, normal, recent, normal_q, recent_q)
+
+    def between(
+        self, monitor: str, start: int = 0, end: int = EVER, batch: str | None = None
+    ) -> Iterator[StoredResult]:
+        """In order of time."""
+        own = "batch = ? AND batch != ''" if batch else "analyte IN (SELECT analyte FROM charts WHERE monitor = ?)"
+        return self._results(
+            f"WHERE monitor = ? AND {own} AND time BETWEEN ? AND ? ORDER BY time, results.id",
+            monitor,
+            batch or monitor,
+            start,
+            end,
+        )
+
+    def same_file(self, result: StoredResult) -> list[StoredResult]:
+        """A plate's results of one analyte and cycle."""
+        clause = "WHERE monitor = ? AND analyte = ? AND time = ? AND source = ? AND file = ?"
+        return list(self._results(clause, result.monitor, result.analyte, result.time, result.source, result.file))
+
+    def members(self, result: StoredResult) -> list[int]:
+        """The measurements that a result rests on."""
+        query = (
+            "SELECT measurement FROM gathered JOIN measurements ON id = measurement "
+            "WHERE monitor = ? AND leader = ? ORDER BY acquired, id"
+        )
+        return [one for (one,) in self._db.execute(query, [result.monitor, result.measurement])] or [result.measurement]
+
+    def raw_hash(self, measurement: int) -> bytes:
+        return bytes(self._one("SELECT raw FROM measurements WHERE id = ?", measurement))
+
+    def batches(self, monitor: str) -> list[tuple[str, int, int]]:
+        """Each one's name, first time and last time; the latest first."""
+        name, found = "", []
+        own = "FROM results WHERE monitor = ? AND batch != '' AND batch"
+        while name := self._one(f"SELECT min(batch) {own} > ?", monitor, name):
+            found.append(
+                (name, *(self._one(f"SELECT {pick}(time) {own} = ?", monitor, name) for pick in ("min", "max")))
+            )
+        return sorted(found, key=lambda one: -one[2])
+
+    def batch_statistics(self, monitor: str, batch: str) -> list[dict[str, Any]]:
+        """Of its samples, for each analyte and phase. The figures are of the good results."""
+        good = "iif(quality = 'good', value, NULL)"
+        columns = {
+            "analyte": "analyte",
+            "unit": "unit",
+            "phase": "phase",
+            "results": "count(*)",
+            "good": "total(quality = 'good')",
+        }
+        columns |= {name: f"{pick}({good})" for name, pick in (("mean", "avg"), ("least", "min"), ("most", "max"))}
+        columns |= {"squares": f"avg({good} * {good})", "models": "group_concat(DISTINCT substr(model, 1, 12))"}
+        query = (
+            f"SELECT {', '.join(columns.values())} FROM results WHERE monitor = ? "
+            "AND batch = ? AND batch != '' AND role = 'sample'"
+        )
+        return [
+            dict(zip(columns, row, strict=True))
+            for row in self._db.execute(f"{query} GROUP BY 1, 3 ORDER BY 1, min(time)", [monitor, batch])
+        ]
+
+    def alarms_during(self, subjects: Sequence[str], start: int, end: int) -> list[Alarm]:
+        """Those that stood at any time of the span."""
+        query = (
+            "SELECT id, subject FROM alarm_events AS raised WHERE state = 'raised' AND time <= ? AND NOT EXISTS "
+            "(SELECT 1 FROM alarm_events WHERE alarm = raised.id AND state = 'cleared' AND time < ?) ORDER BY time"
+        )
+        return [
+            self.alarm(number)
+            for number, subject in self._db.execute(query, [end, start]).fetchall()
+            if subject in subjects
+        ]
+
+    def nearest(self, monitor: str, analyte: str, time: int, tolerance: float) -> list[StoredResult]:
+        """The sound results at the nearest time."""
+        own = f"{SAMPLES} AND sound AND quality != 'bad' AND time BETWEEN ? AND ?"
+        best = self._one(
+            f"SELECT time FROM results WHERE {own} ORDER BY abs(time - ?) LIMIT 1",
+            monitor,
+            analyte,
+            time - tolerance,
+            time + tolerance,
+            time,
+        )
+        return list(self._results(f"WHERE {own}", monitor, analyte, best, best))
+
+    def named(self, monitor: str, analyte: str, samples: Collection[str]) -> list[StoredResult]:
+        own = (
+            f"{SAMPLES} AND sound AND quality != 'bad' "
+            "AND lower(results.sample) IN (SELECT lower(atom) FROM json_each(?))"
+        )
+        return (
+            list(self._results(f"WHERE {own}", monitor, analyte, msgspec.json.encode(list(samples)).decode()))
+            if samples
+            else []
+        )
+
+    def lab_results(self, monitor: str, analyte: str) -> list[LabResult]:
+        """Those that stand, in order of sampling."""
+        stands = "value NOT NULL AND NOT EXISTS (SELECT 1 FROM lab AS later WHERE later.supersedes = lab.id)"
+        rows = self._db.execute(
+            f"SELECT * FROM lab WHERE monitor = ? AND analyte = ? AND {stands} ORDER BY time, id", [monitor, analyte]
+        )
+        return [LabResult(*row) for row in rows]
+
+    def shadowed(self, monitor: str, model: str) -> list[tuple[Any, ...]]:
+        """The analyte and id of each result; and the value, quality and label of it and of its shadow."""
+        query = (
+            "SELECT analyte, id, results.value, results.quality, results.label, "
+            "shadows.value, shadows.quality, shadows.label "
+            "FROM shadows JOIN results USING (id) WHERE monitor = ? AND shadows.model = ? AND role = 'sample'"
+        )
+        return self._db.execute(query, [monitor, model]).fetchall()
+
+    def since_last_pass(self, source: str) -> Iterator[StoredResult]:
+        passed = self._one("SELECT coalesce(max(time), 0) FROM checks WHERE source = ? AND fault IS NULL", source)
+        led = "SELECT leader FROM gathered JOIN measurements ON id = measurement WHERE source = ?1"
+        return self._results(
+            f"WHERE (source = ?1 OR measurement IN ({led})) AND time > ?2 AND role = 'sample' ORDER BY results.id",
+            source,
+            passed,
+        )
+
+    def models_used(self) -> set[str]:
+        return {model for (model,) in self._db.execute("SELECT DISTINCT model FROM results")}
+
+    def head(self) -> str:
+        return audit.last_link(self._db).hash.hex()
+
+    def has_link(self, head: str) -> bool:
+        return bool(self._one("SELECT 1 FROM audit WHERE lower(hex(hash)) = ?", head.lower()))
+
+    def breaks(self) -> Iterator[str]:
+        return audit.breaks(self._db)

@@ -1,0 +1,64 @@
+"""What is handed to other people: a batch's report, and results as CSV."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.config import Config
+from titerwatch.daemon.journal.history import History
+from titerwatch.daemon.journal.records import StoredResult, rfc3339
+
+COLUMNS = (
+    *("id", "acquired", "monitor", "batch", "phase", "sample", "role", "analyte", "value", "low", "high", "unit"),
+    *("label", "quality", "reasons", "t2", "q", "late", "source", "file", "model"),
+)
+
+
+def csv_lines(results: Iterable[StoredResult]) -> Iterator[str]:
+    """A bad value is left out, so that no spreadsheet takes it for a reading."""
+    writer = csv.writer(line := io.StringIO())
+    records = (one.public() | dict.fromkeys(("value", "low", "high") * (one.quality == "bad")) for one in results)
+    for cells in chain([COLUMNS], ([_cell(record[name]) for name in COLUMNS] for record in records)):
+        writer.writerow(cells)
+        yield line.getvalue()
+        line.truncate(line.seek(0))
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    value = "; ".join(value) if isinstance(value, list) else value
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def batch_report(config: Config, journal: History, batch: str) -> dict[str, Any]:
+    monitors = []
+    for name, monitor in config.monitors.items():
+        for _, start, end in (one for one in journal.batches(name) if one[0] == batch):
+            statistics = journal.batch_statistics(name, batch)
+            for one in statistics:
+                squares, good = one.pop("squares"), int(one["good"])
+                spread = math.sqrt(max(squares - one["mean"] ** 2, 0) * good / (good - 1)) if good > 1 else None
+                limits = monitor.limits.get(one["analyte"])
+                one |= {"good": good, "sd": spread, "limits": limits.model_dump() if limits else {}}
+            lab = [one for analyte in journal.analytes(name) for one in journal.lab_results(name, analyte)]
+            changes = [one for one in journal.changes() if one.monitor == name and one.kind != "limits"]
+            monitors.append(
+                {
+                    "monitor": name,
+                    "start": rfc3339(start),
+                    "end": rfc3339(end),
+                    "statistics": statistics,
+                    "alarms": [one.public() for one in journal.alarms_during([name, *monitor.sources], start, end)],
+                    "lab": [one.public() for one in lab if journal.result(one.result).batch == batch],
+                    "changes": [
+                        one.public() for one in changes if start <= one.time <= end or one.detail.get("batch") == batch
+                    ],
+                }
+            )
+    if not monitors:
+        raise TiterwatchError(f"there are no results of the batch {batch}")
+    return {"batch": batch, "monitors": monitors, "audit": journal.head()}

@@ -1,0 +1,66 @@
+"""Who may read and change things through the page. Another site's page may do neither."""
+
+import secrets
+import time
+from typing import NamedTuple
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from titerwatch.daemon.access import Web
+from titerwatch.daemon.control.users import Users
+
+CHANGE_SECONDS, READ_SECONDS = 15 * 60, 90 * 86400  # how long a login lasts with no change made
+MAX_SESSIONS = 1000
+
+
+class Session(NamedTuple):
+    user: str
+    password_hash: str  # so that a new password, or removal, ends it
+    used: float
+
+
+class Guard:
+    def __init__(self, web: Web, users: Users, port: int) -> None:
+        self._web, self._users, self._sessions = web, users, dict[str, Session]()
+        self.cookie = f"titerwatch-{port}"
+
+    def admit(self, request: Request, to_read: bool = True) -> None:
+        # Another site's name that resolves to loopback must not let its pages read ours. TLS rules that out.
+        if not self._web.certificate and request.url.hostname not in ("localhost", str(self._web.host)):
+            raise HTTPException(400, "this is not the page's address")
+        origin, own = request.headers.get("origin"), f"{request.url.scheme}://{request.headers.get('host')}"
+        if origin not in (None, own) or request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+            raise HTTPException(403, "another site may not ask this")
+        if request.method != "GET" and request.headers.get("content-type") != "application/json":
+            raise HTTPException(415, "send application/json")
+        if to_read and self._web.needs_login and not self.user(request, READ_SECONDS):
+            raise HTTPException(401, "log in")
+
+    def user(self, request: Request, seconds: float = CHANGE_SECONDS) -> str | None:
+        session = self._sessions.get(request.cookies.get(self.cookie, ""))
+        is_valid = (
+            session
+            and time.monotonic() - session.used < seconds
+            and self._users.hashes().get(session.user) == session.password_hash
+        )
+        return session.user if session and is_valid else None
+
+    def changer(self, request: Request) -> str:
+        """A page on a wall goes on showing the line, but whoever walks up to it must log in to change anything."""
+        if (user := self.user(request)) is None:
+            raise HTTPException(401, "log in")
+        token = request.cookies[self.cookie]
+        self._sessions[token] = self._sessions[token]._replace(used=time.monotonic())
+        return user
+
+    def log_in(self, name: str, password: str) -> str:
+        if not self._users.verify(name, password):
+            raise HTTPException(403, "wrong name or password, or too many tries; `titerwatch user` adds a user")
+        self._sessions[token := secrets.token_urlsafe(32)] = Session(name, self._users.hashes()[name], time.monotonic())
+        if len(self._sessions) > MAX_SESSIONS:
+            del self._sessions[next(iter(self._sessions))]
+        return token
+
+    def log_out(self, request: Request) -> None:
+        self._sessions.pop(request.cookies.get(self.cookie, ""), None)

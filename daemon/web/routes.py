@@ -1,0 +1,135 @@
+"""The page's requests."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.config import Config
+from titerwatch.daemon.control.commands import Acknowledge, Batch, Shelve, Time
+from titerwatch.daemon.control.inbox import Submit
+from titerwatch.daemon.journal.history import History
+from titerwatch.daemon.journal.records import now
+from titerwatch.daemon.reports import batch_report, csv_lines
+from titerwatch.daemon.web import views
+from titerwatch.daemon.web.guard import READ_SECONDS, Guard
+
+MAX_BODY_BYTES = 16_384
+
+
+class Query(msgspec.Struct):
+    monitor: str = ""
+    analyte: str = ""
+    batch: str = ""
+    result: Time = 0
+    start: Time = 0
+    end: Time = msgspec.field(default_factory=now)
+
+
+class Login(msgspec.Struct):
+    name: str
+    password: str
+
+
+def routes(config: Config, title: str, guard: Guard, submit: Submit) -> list[Route]:
+    def reading(view: Callable[[History, Query, Request], object]) -> Callable[[Request], Response]:
+        def answer(request: Request) -> Response:
+            guard.admit(request)
+            with History.open(config.state) as journal, journal.snapshot():
+                try:
+                    return _json(view(journal, _query(request), request))
+                except TiterwatchError as error:
+                    raise HTTPException(404, str(error)) from error
+
+        return answer
+
+    def export(request: Request) -> Response:
+        guard.admit(request)
+        query = _query(request)
+
+        def blocks() -> Iterator[str]:
+            with History.open(config.state) as journal:
+                each = (
+                    journal.between(name, query.start, query.end, query.batch)
+                    for name in config.monitors
+                    if query.monitor in ("", name)
+                )
+                lines = csv_lines(one for results in each for one in results)
+                yield "\ufeff"  # or Excel would not take it for UTF-8
+                yield from iter(lambda: "".join(islice(lines, 500)), "")
+
+        return StreamingResponse(
+            blocks(), media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="results.csv"'}
+        )
+
+    async def change(request: Request) -> Response:
+        guard.admit(request)
+        user = guard.changer(request)
+        reply = await run_in_threadpool(submit, await _body(request, Acknowledge | Shelve | Batch), f"{user} (page)")
+        return Response("\n".join(reply.lines), 409 if reply.is_refusal else 200, media_type="text/plain")
+
+    async def session(request: Request) -> Response:
+        guard.admit(request, to_read=False)
+        guard.log_out(request)
+        response = Response()
+        if request.method == "POST":
+            login = await _body(request, Login)
+            token = await run_in_threadpool(guard.log_in, login.name, login.password)
+            response.set_cookie(
+                guard.cookie,
+                token,
+                READ_SECONDS,
+                httponly=True,
+                samesite="strict",
+                secure=request.url.scheme == "https",
+            )
+        return response
+
+    return [
+        Route(
+            "/api/live",
+            reading(
+                lambda journal, _, request: views.live(config, journal) | {"title": title, "user": guard.user(request)}
+            ),
+        ),
+        Route(
+            "/api/trend", reading(lambda journal, it, _: views.trend(journal, it.monitor, it.analyte, it.start, it.end))
+        ),
+        Route("/api/point", reading(lambda journal, it, _: views.point(journal, it.result))),
+        Route(
+            "/api/report", reading(lambda journal, it, _: batch_report(config, journal, it.batch) | {"title": title})
+        ),
+        Route("/api/export", export),
+        Route("/api/change", change, methods=["POST"]),
+        Route("/api/session", session, methods=["POST", "DELETE"]),
+    ]
+
+
+def _json(view: object) -> Response:
+    return Response(msgspec.json.encode(view), media_type="application/json")
+
+
+def _query(request: Request) -> Query:
+    try:
+        return msgspec.convert(dict(request.query_params), Query, strict=False)
+    except msgspec.ValidationError as error:
+        raise HTTPException(400, str(error)) from error
+
+
+async def _body(request: Request, kind: Any) -> Any:
+    if (
+        int(request.headers.get("content-length", MAX_BODY_BYTES + 1)) > MAX_BODY_BYTES
+        or "transfer-encoding" in request.headers
+    ):
+        raise HTTPException(413, f"state a length of at most {MAX_BODY_BYTES} bytes")
+    try:
+        return msgspec.json.decode(await request.body(), type=kind)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, str(error)) from error

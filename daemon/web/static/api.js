@@ -1,0 +1,60 @@
+// Talking to the daemon, and asking the user for what it needs.
+
+import { element } from "./dom.js";
+
+const TIMEOUT_MS = 10000;
+
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+async function request(path, options = {}) {
+  const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
+  if (!response.ok) throw new Refusal(response.status, await response.text());
+  return response;
+}
+
+export const get = async (path, query = {}) => (await request(`${path}?${new URLSearchParams(query)}`)).json();
+export const send = (path, body, method = "POST") =>
+  request(path, { method, body: JSON.stringify(body), headers: { "Content-Type": "application/json" } });
+
+// Each field is a label and the properties of its input. The form stays open until `submit` succeeds.
+export function ask(title, fields, submit) {
+  const inputs = fields.map(([, { options, ...properties }]) =>
+    Object.assign(options ? element("select", "", ...options.map((one) => new Option(...one))) : element("input", ""), properties));
+  const [problem, cancel] = [element("p", "problem"), Object.assign(element("button", "", "Cancel"), { type: "button" })];
+  const labels = fields.map(([label], index) => element("label", "", label, inputs[index]));
+  const form = element("form", "", element("h2", "", title), ...labels, problem, element("button", "", "OK"), cancel);
+  const dialog = document.body.appendChild(element("dialog", "ask", form));
+  cancel.onclick = () => dialog.close();
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    try {
+      await submit(Object.fromEntries(inputs.map((input) => [input.name, input.value])));
+      dialog.close("done");
+    } catch (error) {
+      problem.textContent = error.message;
+    }
+  };
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.remove() ?? dialog.returnValue === "done")));
+}
+
+export const logIn = () =>
+  ask(
+    "Log in",
+    [["Name", { name: "name", required: true }], ["Password", { name: "password", type: "password", required: true }]],
+    (login) => send("session", login),
+  );
+
+export async function change(command) {
+  try {
+    await send("change", command);
+  } catch (error) {
+    if (error.status !== 401 || !(await logIn())) throw error;
+    await send("change", command);
+  }
+}

@@ -1,0 +1,94 @@
+"""What the page asks of the journal."""
+
+from typing import Any
+
+import numpy as np
+
+from titerwatch.daemon.alarms.causes import diagnose
+from titerwatch.daemon.config import Config
+from titerwatch.daemon.journal.history import History
+from titerwatch.daemon.status import limits_of, status
+
+RECENT, BATCHES = 12, 10
+
+
+def live(config: Config, journal: History) -> dict[str, Any]:
+    view = status(config, journal)
+    for chart in view["charts"]:
+        latest = journal.latest(chart["monitor"], chart["analyte"])
+        wells = journal.same_file(latest) if latest and "well" in latest.metadata else []
+        chart["latest"] = latest and latest.public()
+        chart["wells"] = [[one.metadata.get("well"), one.id, one.value, one.quality, one.role] for one in wells]
+    analytes = {chart["monitor"]: chart["analyte"] for chart in view["charts"]}
+    batches = sorted((one for name in config.monitors for one in journal.batches(name)), key=lambda one: -one[2])
+    return view | {
+        "fields": list(filter(None, (_last_field(journal, *key) for key in analytes.items()))),
+        "alarm_events": [event.public() for event in journal.alarm_events(RECENT)],
+        "recent": [result.public() for result in journal.results(RECENT) if result.is_shown],
+        "batches": list(dict.fromkeys(name for name, *_ in batches))[:BATCHES],
+    }
+
+
+def trend(journal: History, monitor: str, analyte: str, start: int, end: int) -> dict[str, Any]:
+    rows, count = journal.trend(monitor, analyte, start, end)
+    lab = [
+        [one.time, one.value, one.difference]
+        for one in journal.lab_results(monitor, analyte)
+        if start <= one.time <= end
+    ]
+    state, limits = limits_of(journal, monitor, analyte)
+    started = state.chart.started
+    course = (
+        [[started + 1e6 * age, value] for age, value in limits.course]
+        if limits and started and limits.course[1:]
+        else []
+    )
+    return {
+        "rows": rows,
+        "count": count,
+        "lab": lab,
+        "course": course,
+        "raised": journal.raised_between(monitor, analyte, start, end),
+    }
+
+
+def point(journal: History, number: int) -> dict[str, Any]:
+    """A result, and each of its spectra against the good ones that came before it."""
+    result, spectra = journal.result(number), []
+    limits = limits_of(journal, result.monitor, result.analyte)[1]
+    until = min(result.time - 1, limits.until * 1e6 + 1) if limits else result.time - 1
+    for member in journal.members(result)[:2]:
+        if own := journal.spectrum(member):
+            values, around = (
+                np.frombuffer(own.values, "<f8"),
+                journal.spectra_around(result.monitor, result.analyte, member, 0, 0, until),
+            )
+            assert around
+            normal = (
+                np.quantile(np.nan_to_num(around.normal, posinf=0), [0.05, 0.95], axis=0).tolist()
+                if len(around.normal)
+                else None
+            )
+            finding = diagnose(around._replace(recent=values[None], recent_q=np.array([result.q or 0.0])))
+            facts = {
+                "axis": around.axis.tolist(),
+                "axis_unit": own.axis_unit,
+                "values": values.tolist(),
+                "source": own.source,
+            }
+            spectra.append(
+                facts
+                | {"normal": normal, "normals": len(around.normal), "bands": finding.bands, "finding": finding.words}
+            )
+    field = journal.field(result)
+    return {"result": result.public(), "spectra": spectra, "thumbnail": field and field.thumbnail}
+
+
+def _last_field(journal: History, monitor: str, analyte: str) -> dict[str, Any] | None:
+    latest = journal.latest(monitor, analyte)
+    if latest is None or (field := journal.field(latest)) is None:
+        return None
+    tally = journal.tally(monitor, latest.model, field.specimen)
+    marks = [[round(one["x"]), round(one["y"]), one["label"]] for one in field.particles]
+    view = {"monitor": monitor, "thumbnail": field.thumbnail, "marks": marks, "totals": tally and tally.public()}
+    return field.public(particles=False) | view

@@ -1,0 +1,14 @@
+# For InfluxDB 3.
+apiVersion: 1
+datasources:
+  - name: titerwatch
+    uid: titerwatch
+    type: influxdb
+    access: proxy
+    url: $INFLUX_URL
+    user: titerwatch
+    jsonData:
+      dbName: $INFLUX_DATABASE
+      httpMode: POST
+    secureJsonData:
+      password: $INFLUX_SECRET

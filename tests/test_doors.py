@@ -1,0 +1,52 @@
+"""With a certificate, as other hosts need, reading takes a login too. Tested on loopback."""
+
+import ssl
+import subprocess
+import urllib.error
+import urllib.request
+
+import pytest
+from asyncua import ua
+from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
+from asyncua.sync import Client
+
+from support.command import output, refusal
+from support.influx import free_port
+
+
+@pytest.mark.parametrize("door", ["web", "opcua"])
+def test_another_host_needs_a_certificate(line, door):
+    assert "give certificate and private_key" in refusal("check", line.configure(**{door: {"host": "0.0.0.0"}}).config)
+
+
+def test_with_a_certificate_nothing_is_read_without_a_login(line):
+    certificate, key, port = line.folder / "site.pem", line.folder / "key.pem", free_port()
+    names = "subjectAltName=IP:127.0.0.1,URI:urn:titerwatch:server"
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=line", "-addext", names]
+    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    files = {"certificate": "site.pem", "private_key": "key.pem"}
+    output(
+        "user",
+        line.configure(web={"port": 0, **files}, opcua={"port": port, **files}).config,
+        "dcs",
+        input="long enough\n",
+    )
+    address, context = line.start().status()["page"], ssl.create_default_context(cafile=certificate)
+    for path in ("live", "trend", "point", "report", "export"):
+        with pytest.raises(urllib.error.HTTPError, match="401") as caught:
+            urllib.request.urlopen(f"{address}/api/{path}", context=context)
+        caught.value.close()
+
+    def heartbeat(password):
+        client = Client(f"opc.tcp://127.0.0.1:{port}")
+        client.application_uri = "urn:titerwatch:server"
+        client.set_security(SecurityPolicyBasic256Sha256, str(certificate), str(key))
+        if password:
+            client.set_user("dcs")
+            client.set_password(password)
+        with client:
+            return client.get_node("ns=2;s=Heartbeat").read_data_value().StatusCode.name
+
+    assert heartbeat("long enough") == "Good"
+    with pytest.raises(ua.UaError):
+        heartbeat(None)

@@ -1,0 +1,52 @@
+"""With asyncua's own client."""
+
+import time
+
+import pytest
+from asyncua import ua
+from asyncua.sync import Client
+
+from support.command import output, records
+from support.influx import free_port
+from support.waiting import wait_for
+
+
+def client(port, user=None, password=None):
+    made = Client(f"opc.tcp://127.0.0.1:{port}")
+    if user:
+        made.set_user(user)
+        made.set_password(password)
+    return made
+
+
+def node(session, path):
+    return session.get_node(ua.NodeId(path, session.get_namespace_index("urn:titerwatch")))
+
+
+def test_a_control_system_reads_values_with_their_status_and_sets_the_batch(line):
+    line.configure(opcua={"port": (port := free_port())}).start()
+    output("user", line.config, "dcs", input="a long password\n")
+    with client(port) as anybody:
+        value, beat = node(anybody, "line/glucose/Value"), node(anybody, "Heartbeat")
+
+        def reading(status):
+            return wait_for(lambda: (one := value.read_data_value(False)).StatusCode.name == status and one, status)
+
+        reading("BadWaitingForInitialData")
+        [result], good = line.play(5, at=time.time() - 100), reading("Good")
+        assert (good.Value.Value, good.SourceTimestamp.timestamp()) == (result.value, result.acquired / 1e6)
+        line.play(40)
+        reading("Uncertain")
+        line.play(5, change=lambda values: values / 10)
+        reading("BadSensorFailure")
+        first = beat.read_value()
+        wait_for(lambda: beat.read_value() > first, "the heartbeat")
+        with pytest.raises(ua.UaStatusCodeError):
+            node(anybody, "line/Batch").write_value("B1")
+    with client(port, "dcs", "a long password") as known:
+        node(known, "line/Batch").write_value("B7")
+        with pytest.raises(ua.UaStatusCodeError):
+            node(known, "line/glucose/Value").write_value(1.0)
+    assert (line.play(5)[0].batch, records("audit", line.config)[-1]["user"]) == ("B7", "dcs (OPC UA)")
+    with pytest.raises(ua.UaStatusCodeError), client(port, "dcs", "a wrong password"):
+        pass
