@@ -29,9 +29,8 @@ def mapped(one: Spectrum, settings: ReadSettings) -> Spectrum:
         name.lower(): text for row in rows for name, text in row.cells.items() if text and column_key(name) != "well"
     }
     name = cell(cells, *SAMPLE_COLUMNS)
-    cells = (
-        {"role": (role_in(name) or one.role) if rows else "empty"} | cells | ({NAMED_BY: "plate map"} if name else {})
-    )
+    role = role_in(cell(cells, "type", "sample type", "content")) or role_in(name) or one.role
+    cells = {"role": role if rows else "empty"} | cells | ({NAMED_BY: "plate map"} if name else {})
     dilution = read_factor(cell(cells, "dilution")) or one.dilution
     return replace(one, sample=name or one.sample, metadata={**one.metadata, **cells}, dilution=dilution)
 

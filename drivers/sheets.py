@@ -21,6 +21,7 @@ from titerwatch.drivers.settings import ReadSettings
 PAGE = "page of the workbook"  # a column that is added where several pages have the same columns
 _QUANTITY = re.compile(rf"([<>\u2264\u2265]=?\s*)?({NUMBER.pattern})(\s*[^\d\s.,:/-].*)?")
 _PLATE = re.compile(r"\bplate[\s#_-]*(?!map|layout)\w+", re.I)
+_WELLS = re.compile(r"\b[A-P]0?\d\d?\b", re.I)
 _UNIT = ("unit", "units")
 _NAME_COLUMNS = (*SAMPLE_COLUMNS, "sample no", "file", "file name", "spectrum")
 _TIME_COLUMNS = ("sampled", "sampled at", "sampling time", "sample time", "time sampled", "timestamp", "date time")
@@ -71,6 +72,8 @@ def well_of(row: Row) -> str | None:
     well = names.cell(row.cells, "well", "well id", "position") or names.cell(row.cells, "row") + names.cell(
         row.cells, "column", "col"
     )
+    if len(_WELLS.findall(well)) > 1:
+        raise UnreadableError(f"{row.place} names several wells, {well[:40]!r}; give each its own row")
     return found[1] if (found := split_well(well)) else None
 
 

@@ -27,7 +27,7 @@ def train_classifier(study: Study, out: Path, choices: Choices, advance: Advance
     for number, cohort in enumerate(cohorts):
         fitted = calibrate(study, cohort, f"head{number}", choices, part_of(each, 2))
         p = permutation_p(study, cohort.rows, method, fitted.held_out.auc, choices, each)
-        findings.append(Finding(fitted, rivals(study, fitted, choices), p))
+        findings.append(Finding(fitted, rivals(study, fitted, choices), p, study.classes))
     model = export_classifier(study, [one.fitted for one in findings], choices)
     save(out, model, training_report(out.name, study, findings, choices))
     scores = [

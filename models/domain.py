@@ -23,13 +23,18 @@ WATCHED = Gauss(2), Gauss(2, 0, 16)  # the background, which would drown a new b
 class Domain:
     view: View
     components: Components
+    is_normalised: bool = False  # to one length, as by SNV
 
     def __call__(self, source: Source) -> Floats:
         """Return T² and Q as two columns."""
         mean, loadings, spread = self.components
         centred = source[self.view] - mean
         scores = centred @ loadings
-        distances = scores / spread, centred - scores @ loadings.T
+        rest = centred - scores @ loadings.T
+        if self.is_normalised:  # such spectra lie on a sphere, whose bend would make a mere excursion look foreign
+            outward = mean.reshape(-1, 1) - loadings @ (loadings.T @ mean.reshape(-1, 1))
+            rest = rest - (rest @ outward) @ (outward.T / (np.sum(outward**2) + 1e-12 * np.sum(mean**2)))
+        distances = scores / spread, rest
         return np.hstack([(one * one).sum(axis=1, keepdims=True) for one in distances])
 
 
@@ -51,11 +56,13 @@ def _fit(view: View, rows: Floats, groups: Integers, seed: int) -> FittedDomain:
     """The limits come from held-out rows. A model's own lie so close to it that theirs would reject nearly all."""
     most = max(1, min(MAX_COMPONENTS, len(np.unique(groups)) // 4, rows.shape[1] - 1))
     whole, unseen = principal_components(rows, most, EXPLAINED), np.empty((len(rows), 2))
+    is_normalised = bool(np.ptp(lengths := np.linalg.norm(rows, axis=1)) < 1e-6 * lengths.max())
     for test in held_out(groups, seed):
-        unseen[test] = Domain(view, principal_components(rows[~test], len(whole.spread)))({view: rows[test]})
+        components = principal_components(rows[~test], len(whole.spread))
+        unseen[test] = Domain(view, components, is_normalised)({view: rows[test]})
     floor = 1e-10 * np.sum(whole.spread**2)  # noise-free spectra leave only rounding in Q
     limits = limit(unseen[:, 0]), max(limit(unseen[:, 1]), floor)
-    return FittedDomain(Domain(view, whole), *limits, unseen / limits)
+    return FittedDomain(Domain(view, whole, is_normalised), *limits, unseen / limits)
 
 
 def limit(distances: Floats) -> float:

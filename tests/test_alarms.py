@@ -105,13 +105,13 @@ def test_drift_is_raised_once_survives_a_restart_and_clears(line, rng):
     line.start()
     play(10, 60)
     assert line.alarms() == []
-    play(9, 15)
+    play(9, 30)
     assert "drifted down" in line.status()["alarms"][0]["message"]
     line.kill()
     line.start()
     play(9, 10)
     assert line.alarms() == [("drift", "raised")]
-    play(10, 40)
+    play(10, 120)
     assert line.alarms() == [("drift", "raised"), ("drift", "cleared")]
 
 

@@ -91,7 +91,7 @@ def test_a_changed_instrument_is_not_blamed_on_the_process(line, change, words):
 
 def test_the_worst_excursion_is_the_processs_at_once(line):
     line.configure(monitor={"limits": {"glucose": {"high": 12}}}).start().play(*[10] * 10)
-    [result], [alarm] = line.play(60), line.status()["alarms"]
+    [result], [alarm] = line.play(40), line.status()["alarms"]
     assert (result.quality, alarm["kind"], alarm["cause"]) == ("uncertain", "specification", "process")
 
 

@@ -51,7 +51,7 @@ def test_every_query_returns_its_series(line, influx, rng):
     line.config.write_text(yaml.safe_dump(config))
     (line.folder / "camera").mkdir()
     [first] = line.start().play(5, at=time.time() - 600)
-    line.drop("plate.csv", wide_table({"well": ["A1", "B2"]}, [measure(5, rng), measure(40, rng)]))
+    line.drop("plate.csv", wide_table({"well": ["A1", "B2"]}, [measure(5, rng), measure(25, rng)]))
     line.results(3)
     line.drop("field.tif", camera.as_tiff(camera.frames(camera.scene(512, {"clump": 9}, rng).phase, rng)), "camera")
     (line.folder / "lab.csv").write_text(f"sample,glucose\n{first.sample},6\n")

@@ -28,6 +28,7 @@ def parse(content, name="file.csv", folder="", **settings):
         ("Blank 2", {}, "blank"),
         ("run7_blank", {}, "blank"),
         ("std_5mM", {}, "standard"),
+        ("std_0.5mg_ml", {}, "standard"),
         ("QC-1", {}, "control"),
         ("control_reactor_7", {}, "sample"),
         ("standard_process", {}, "sample"),
@@ -59,7 +60,13 @@ def test_a_plate_map_names_the_wells_and_is_read_again_when_it_changes(tmp_path)
         ("control", None),
         ("sample", 10),
     ]
-    for text, cause in ("well,role\nA1,blnk\n", "the role 'blnk'"), ("plate,well,role\n8,A1,blank\n", "no plate"):
+    sheet.write_text("well,sample,type\nA1,PBS,Blank\nB2,S2,Unknown\n")
+    assert [one.role for one in parse(PLATES["tecan"], plate_map=sheet)] == ["blank", "sample"]
+    for text, cause in (
+        ("well,sample\nA1-A3,S\n", "several wells"),
+        ("well,role\nA1,blnk\n", "the role 'blnk'"),
+        ("plate,well,role\n8,A1,blank\n", "no plate"),
+    ):
         sheet.write_text(text)
         with pytest.raises(NotReadyError, match=cause):
             parse(PLATES["tecan"], plate_map=sheet)
@@ -71,6 +78,10 @@ def test_a_log_runs_straight_through_the_night_that_the_clocks_go_back():
     assert [one.acquired for one in spectra] == [
         datetime(2026, 10, 24, 23, 40, tzinfo=UTC) + timedelta(minutes=30 * n) for n in range(6)
     ]
+    newest_first = parse(wide_table({"timestamp": times[::-1]}, np.eye(6, 3), AXIS[:3]), time_zone="Europe/Berlin")
+    assert [one.acquired for one in newest_first[::-1]] == [one.acquired for one in spectra]
+    rolled = parse(wide_table({"timestamp": times[-1:]}, np.eye(1, 3), AXIS[:3]))
+    assert rolled[0].position == spectra[-1].position
     unsettled = parse(wide_table({"timestamp": times[:3]}, np.eye(3), AXIS[:3]), time_zone="Europe/Berlin")
     assert (unsettled[1].acquired, unsettled[1].time_text) == (None, spectra[1].time_text)
 

@@ -100,6 +100,9 @@ def test_other_makers_endpoints_need_the_extra(monkeypatch):
         + "\n"
         + rows
     )
+    assert np.isinf(parse(text.replace("0.25", "OVRFLW", 1))[0].values).all()
+    with pytest.raises(NotReadyError, match="48 of its 96 wells"):
+        parse(text.partition("\nE\t")[0] + "\n")
     assert wells(text)[95] == ("file:H12", [450], [0.25], "absorbance")
     assert "3/7/2024 is ambiguous" in parse(text)[0].note
     monkeypatch.setitem(sys.modules, "openreadout", None)
@@ -188,3 +191,13 @@ def test_inspect_saves_spectra_and_a_heat_map(tmp_path):
     output("inspect", plate, "--plot", tmp_path / "plate.svg", "--at", 600)
     assert "At 620 nm" in (tmp_path / "plate.svg").read_text()
     assert "the axis runs from 450 to 620" in refusal("inspect", plate, "--plot", tmp_path / "plate.png", "--at", 9)
+
+
+def test_every_measured_block_is_a_plate_whatever_its_name():
+    def block(title, value):
+        return f"{title}\nWavelength\tA1\tA2\n" + "".join(f"{nm}\t{value}\t{value}\n" for nm in (400, 410, 420)) + "\n"
+
+    spectra = parse(block("Blank Read 1", 0.1) + block("Read 1", 0.2) + block("Concentration series", 0.3))
+    assert [one.values[0] for one in spectra] == [0.2, 0.2, 0.3, 0.3]
+    named = parse(block("Plate:\tBlank check 2\t1.3", 0.1) + block("Plate:\tPlate 3\t1.3", 0.2))
+    assert [one.metadata["plate"] for one in named[::2]] == ["Blank check 2", "Plate 3"]

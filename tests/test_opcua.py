@@ -35,7 +35,7 @@ def test_a_control_system_reads_values_with_their_status_and_sets_the_batch(line
         reading("BadWaitingForInitialData")
         [result], good = line.play(5, at=time.time() - 100), reading("Good")
         assert (good.Value.Value, good.SourceTimestamp.timestamp()) == (result.value, result.acquired / 1e6)
-        line.play(40)
+        line.play(25)
         reading("Uncertain")
         line.play(5, change=lambda values: values / 10)
         reading("BadSensorFailure")

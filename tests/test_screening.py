@@ -106,7 +106,11 @@ def test_a_specimens_metadata_chooses_its_model(classify, rng, tmp_path):
     (tmp_path / "drop.csv").write_bytes(wide_table({"subject": ["x"] * 3}, [sample_of("yeast", rng) for _ in range(3)]))
     words = "predict", tmp_path / "out.onnx", tmp_path / "drop.csv"
     said = [records(*words, "--metadata", f"region={region}")[0] for region in ("edge", "Centre", "rim")]
-    assert [(one["sample"], one["label"]) for one in said] == [("x", "yeast"), ("x", "clean"), ("x", None)]
+    assert [(one["sample"], one["label"]) for one in said] == [
+        ("x (edge)", "yeast"),
+        ("x (centre)", "clean"),
+        ("x (rim)", None),
+    ]
     assert said[2]["reasons"] == ["its region is rim; the model has centre or edge"]
 
 
@@ -156,3 +160,23 @@ def test_data_that_cannot_train_a_classifier_get_their_cause(classify, rng, kind
     columns, rows = cohort(rng, KINDS[:2], subjects=10)
     with pytest.raises(TiterwatchError, match=cause):
         classify(columns | {"kind": kinds}, rows, group="subject", **options)
+
+
+def test_a_specimen_tells_of_foreign_and_faulty_spectra(classify, rng):
+    model, _ = classify(*cohort(rng, each=5), task="specimen")
+    own = [spectrum(sample_of("yeast", rng)) for _ in range(5)]
+    [[whole, *_]], [[mixed, *_]], [[dim, *_]] = (
+        model.predict([*own, *map(spectrum, extra)])
+        for extra in ([], [own[0].values + 900 * band(450, 6)], [own[0].values / 50])
+    )
+    assert (whole.quality, mixed.quality, dim.quality) == ("good", "uncertain", "good")
+    assert ("1 of its 6 spectra are far" in mixed.reasons[0], "1 of its 6 spectra are left" in dim.reasons[0]) == (
+        True,
+        True,
+    )
+
+
+def test_a_model_at_chance_calls_nothing_good_and_a_subject_column_is_found(classify, rng):
+    model, outcome = classify(*cohort(rng, KINDS[:2], subjects=30, strength=0), min_probability=0.5)
+    assert (outcome.scores[0]["groups"], "near chance" in outcome.scores[0]["warnings"][0]) == (60, True)
+    assert "near chance" in model.predict([spectrum(sample_of("clean", rng))])[0][0].reasons[0]

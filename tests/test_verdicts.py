@@ -71,8 +71,10 @@ def test_a_blocked_laser_is_bad_even_with_a_cosmic_ray(model, rng):
 
 
 def test_a_value_past_the_calibrated_range_is_unclipped_and_not_good(model, rng):
-    result = judge(model, measure(-2, rng))
-    assert (result.quality, result.value < -0.5) == ("uncertain", True)
+    result = judge(model, measure(25, rng))
+    assert (result.quality, result.value > 23, result.sound) == ("uncertain", True, True)
+    assert not judge(model, measure(25, rng) + 300 * band(620, 10)).sound
+    assert judge(model, measure(-2, rng)).value < -0.5
     assert "outside the calibrated range" in " ".join(result.reasons)
 
 

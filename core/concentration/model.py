@@ -15,6 +15,7 @@ from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import readable
 
 DISAGREEMENT = 1.5  # times the 95% interval of a difference: about three standard deviations
+EXCURSION_Q = 2.0  # times its limit, at the end of the calibrated range
 
 
 class ConcentrationModel(SpectralModel[ConcentrationManifest]):
@@ -86,10 +87,12 @@ def _judge(
     value, low, high = head.bounds(output)
     least, most = head.calibrated
     doubts = max(used.values(), key=lambda one: one.t2).extremes
-    # An excursion moves a spectrum along the model's own directions, so that T² outgrows Q.
-    is_excursion = bool(doubts) and not least <= value <= most and all(one.q < max(1, one.t2) for one in used.values())
+    # An excursion moves a spectrum along the model's own directions. Their small errors make Q grow with its reach.
+    reach, is_outside = (2 * value - least - most) / (most - least), high < least or low > most
+    has_left = is_outside or (bool(doubts) and not least <= value <= most)
+    is_excursion = has_left and all(one.q < max(one.t2, EXCURSION_Q * reach * reach) for one in used.values())
     sound = all(fault.is_of_size for fault in faults) if is_excursion else not (faults or doubts)
-    if high < least or low > most:
+    if is_outside:
         span = f"{readable(least * factor)} to {readable(most * factor)} {head.unit}"
         doubts.append(Doubt("uncertain", f"outside the calibrated range of {span}"))
     if head.loq is not None and value < head.loq:

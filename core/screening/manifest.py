@@ -5,6 +5,8 @@ import msgspec
 from titerwatch.core.manifest import SpectralManifest
 from titerwatch.core.screening.naming import Naming
 
+LEAST_AUC = 0.65  # labels that are dealt at random reach 0.6
+
 
 class Scores(msgspec.Struct, frozen=True):
     """On outer folds that never split a subject."""
@@ -14,6 +16,10 @@ class Scores(msgspec.Struct, frozen=True):
     rows: int
     groups: int
     folds: int
+
+    @property
+    def is_at_chance(self) -> bool:
+        return self.auc < LEAST_AUC
 
 
 class ClassHead(msgspec.Struct, frozen=True):

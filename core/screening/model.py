@@ -14,7 +14,7 @@ from titerwatch.core.result import PROBABILITY, Doubt, Result, verdict
 from titerwatch.core.screening.manifest import Bagging, ClassManifest
 from titerwatch.core.screening.naming import head_key, specimen_of
 from titerwatch.core.screening.specimens import averaged, noise_share, repeats_in
-from titerwatch.core.spectral import NO_NUMBER, Examined, SpectralModel, with_residual
+from titerwatch.core.spectral import FAR_OUTSIDE, NO_NUMBER, Examined, SpectralModel, with_residual
 from titerwatch.core.spectrum import Spectrum
 
 MAX_SPECIMEN_SPECTRA = 10_000
@@ -57,9 +57,9 @@ class ClassModel(SpectralModel[ClassManifest]):
             doubts = [Doubt("bad", f"has more than the limit of {MAX_SPECIMEN_SPECTRA:,} spectra")]
             return self._judge(bundle.name, spectra[0], {}, Examined(doubts, math.nan, math.nan))
         kept, rows, faults = self._usable(spectra, bagging)
+        left_out = [f"{len(faults)} of its {len(spectra)} spectra are left out ({fault})" for fault in faults[:1]]
         if 2 * len(faults) >= len(spectra):
-            reason = f"{len(faults)} of its {len(spectra)} spectra are left out ({faults[0]})"
-            doubts.append(Doubt("uncertain" if kept else "bad", reason))
+            doubts.append(Doubt("uncertain" if kept else "bad", left_out.pop()))
         if not kept:
             return self._judge(bundle.name, spectra[0], {}, Examined(doubts, math.nan, math.nan))
         rows = averaged(rows, repeats_in(kept, bagging.repeats), self.manifest.inputs[self.only_input])
@@ -68,10 +68,14 @@ class ClassModel(SpectralModel[ClassManifest]):
                 Doubt("uncertain", f"too few spectra: {len(rows)}, where training had {bagging.fewest} or more")
             )
         outputs = self.evaluate({self.only_input: rows})
-        t2, q = np.median(self.distances(outputs, self.only_input), axis=0).tolist()
-        return self._judge(
-            bundle.name, spectra[0], {key: one[0] for key, one in outputs.items()}, with_residual(doubts, t2, q)
-        )
+        distances = self.distances(outputs, self.only_input)
+        t2, q = np.median(distances, axis=0).tolist()
+        if q <= 1 and (foreign := int(np.sum(distances[:, 1] > FAR_OUTSIDE))):  # which the median would hide
+            doubts.append(
+                Doubt("uncertain", f"{foreign} of its {len(rows)} spectra are far unlike the training spectra")
+            )
+        firsts = {key: one[0] for key, one in outputs.items()}
+        return self._judge(bundle.name, spectra[0], firsts, with_residual(doubts, t2, q), left_out)
 
     def _usable(self, spectra: Sequence[Spectrum], bagging: Bagging) -> tuple[list[Spectrum], Floats, list[str]]:
         """Return the spectra that count, their rows, and why each other does not."""
@@ -87,7 +91,14 @@ class ClassModel(SpectralModel[ClassManifest]):
                 rows.append(values)
         return kept, np.array(rows), faults
 
-    def _judge(self, sample: str, first: Spectrum, outputs: Mapping[str, Floats], examined: Examined) -> list[Result]:
+    def _judge(
+        self,
+        sample: str,
+        first: Spectrum,
+        outputs: Mapping[str, Floats],
+        examined: Examined,
+        remarks: Sequence[str] = (),
+    ) -> list[Result]:
         manifest, doubts, label = self.manifest, [*examined.faults, *examined.extremes], None
         key, probabilities = head_key(first.metadata, manifest.naming), [None] * len(manifest.classes)
         sound = not doubts
@@ -99,6 +110,8 @@ class ClassModel(SpectralModel[ClassManifest]):
         elif math.isfinite(examined.q) and np.isfinite(found := outputs[head.output]).all():
             called = call(found, head.threshold)
             label, probabilities = manifest.classes[called], found.tolist()
+            if head.validation.is_at_chance:
+                doubts.append(Doubt("uncertain", f"the model is near chance: its AUC was {head.validation.auc:.2f}"))
             if found[called] < manifest.min_probability:
                 doubts.append(
                     Doubt("uncertain", f"too close to call: the probability of {label} is {found[called]:.2f}")
@@ -106,10 +119,11 @@ class ClassModel(SpectralModel[ClassManifest]):
         elif not examined.is_bad:
             doubts.append(NO_NUMBER)
         quality, reasons = verdict(doubts)
+        sample += f" ({key})" * bool(key and manifest.bagging)  # one specimen can have a result for each region
         t2, q = (None, None) if label is None else (examined.t2, examined.q)
         facts: dict[str, Any] = {
             "quality": quality,
-            "reasons": reasons,
+            "reasons": [*reasons, *remarks],
             "label": label,
             "t2": t2,
             "q": q,

@@ -8,8 +8,8 @@ import msgspec
 
 from titerwatch.core.names import cell, found_in
 
-# In `patient_07`, the number is the specimen's own. In `p7_03`, it is a spectrum's.
-_NUMBERED = re.compile(r"(.+):[^:]+|(.+?)[ _-]+(?:rep|scan|spot|point)[ _-]?\d+|(.*\d.*?)[ _-]+r?\d+", re.I)
+# In `patient_07`, the number is the specimen's own. In `p7_03`, it is a spectrum's; six digits are a time.
+_NUMBERED = re.compile(r"(.+):[^:]+|(.+?)[ _-]+(?:rep|scan|spot|point)[ _-]?\d+|(.*\d.*?)[ _-]+r?\d{1,5}", re.I)
 
 
 class Naming(msgspec.Struct, frozen=True):
@@ -30,7 +30,7 @@ def specimen_of(
     """By the user's pattern, else a column, else the name less a spectrum's number, else the folder of bare numbers."""
     if pattern:
         name = found_in(sample, pattern)
-    elif not (name := cell(metadata, *filter(None, [naming.group, "group", "specimen"]))):
+    elif not (name := cell(metadata, *filter(None, ["specimen", naming.group, "group"]))):
         found = _NUMBERED.fullmatch(sample)
         name = found[found.lastindex or 0] if found else folder if folder and sample.isdigit() else sample
     return SpecimenName(name, (folder, name.casefold(), head_key(metadata, naming)))

@@ -123,7 +123,9 @@ def _robust_spread(values: Floats) -> float:
 def _autocorrelation(runs: Sequence[Floats]) -> float:
     squares, count = sum(float(run @ run) for run in runs), sum(map(len, runs))
     measured = sum(float(run[1:] @ run[:-1]) for run in runs) / (squares or 1.0)
-    return min(max(measured + (1 + 3 * measured) / count, 0.0), MAX_AUTOCORRELATION)  # less its small-sample bias
+    phi = min(max(measured + (1 + 3 * measured) / count, 0.0), MAX_AUTOCORRELATION)  # less its small-sample bias
+    # Too low a figure costs many false alarms, so add its standard error; but never so much as to blind the chart.
+    return phi + min(math.sqrt((1 - phi**2) / count), (1 - phi) / 3)
 
 
 def _error_of_level(runs: Sequence[Floats]) -> float:

@@ -51,6 +51,7 @@ def read(document: Document) -> list[Spectrum]:
         )
         reads, stage = _table_view(table.transposed(start, _end(table)), 0) if is_turned else _table_view(table, start)
     else:
+        _check_one_run(table)
         reads, stage = _plate_view(list(grids_in(table)), table)
     facts = facts_in(table, (row for row in range(start) if ":" in "".join(table.row(row, 2))))
     words = [cell for row in range(start) for cell in table.row(row, 8) if ":" not in cell]
@@ -61,6 +62,13 @@ def read(document: Document) -> list[Spectrum]:
     )
     moment = read_time(f"{facts.get('date', '')} {facts.get('time', '')}", document.settings)
     return spectra_of(document, [Plate(reads, value_unit, moment, facts, RAW_LIMIT_OD if is_limited else math.inf)])
+
+
+def _check_one_run(table: Table) -> None:
+    """In plate view, another run's grids would pass for more channels of the first."""
+    starts = [row for row in range(len(table)) if not table.numeric[row] and "test name:" in table.line(row).lower()]
+    if len({table.line(row) for row in starts}) > 1:
+        raise UnreadableError(f"has a second run at line {table.line_of(starts[1])}; export each run to its own file")
 
 
 def _start(table: Table) -> int | None:

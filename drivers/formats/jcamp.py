@@ -145,6 +145,6 @@ def _expanded(lines: list[str], count: int) -> Floats:
 def _moment(block: Block, document: Document) -> Moment:
     """The standard's date is YY/MM/DD, but many programs write their own country's."""
     date, time = block.get("LONGDATE") or block.get("DATE", ""), block.get("TIME", "")
-    if short := re.fullmatch(r"(\d\d)/(\d\d/\d\d)", date):
+    if not document.settings.date_order and (short := re.fullmatch(r"(\d\d)/(\d\d/\d\d)", date)):
         date = f"{19 if int(short[1]) > 69 else 20}{date}"
     return read_time(date if ":" in date else f"{date} {time}" if date and time else "", document.settings)

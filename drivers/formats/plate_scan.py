@@ -16,7 +16,7 @@ from titerwatch.drivers.formats.times import read_time
 
 NAME = "Plate scans from Gen5, SoftMax Pro and Tecan"
 _CORNER = re.compile(r"wavel(?:\.|ength)?\s*(?:[(\[]nm[)\]])?|[(\[]?nm[)\]]?", re.I)
-_DERIVED = re.compile(r"blank|correct|normali|delta|ratio", re.I)
+_DERIVED = re.compile(r"(?<![a-z])(?:blank|correct|normali|delta|ratio)", re.I)
 _FACTS = {"plate number": "plate", "barcode": "barcode", "reader serial number": "serial", "serial number": "serial"}
 
 
@@ -30,21 +30,22 @@ def proves_finished(document: Document) -> bool:
 
 
 def read(document: Document) -> list[Spectrum]:
-    table, plates, after, facts = document.table, list[Plate](), 0, dict[str, str]()
+    table, after, facts, unit = document.table, 0, dict[str, str](), None
+    plates, derived = list[Plate](), list[Plate]()
     check_whole(table)
     for header in _headers(table, len(table)):
         if header < after:
             continue
         above, (scan, after) = range(after, header), _scan(table, header)
-        if plates and above and _DERIVED.search(table.line(above[-1])):
-            continue
+        title = table.row(above[-1], 2) if above else [""]
+        is_named = title[0].lower().startswith("plate:")  # SoftMax Pro's line, which has the user's name for it
         below = range(after, min(len(table), after + HEAD_ROWS))
         facts = facts_in(table, below) | facts | facts_in(table, above)
-        names = renamed(facts, _FACTS) | ({"plate": facts["plate"].split()[0]} if facts.get("plate") else {})
+        names = renamed(facts, _FACTS) | ({"plate": title[1]} if is_named and title[1:] else {})
         stated = facts.get("start time") or facts.get("date of measurement") or facts.get("date", "")
         clock = "" if ":" in stated or not stated else facts.get("time") or facts.get("time of measurement", "")
-        unit = _unit(table, [*above[::-1], *below]) or (plates[-1].value_unit if plates else None)
-        plates.append(
+        unit = _unit(table, [*above[::-1], *below]) or unit
+        (derived if not is_named and _DERIVED.search(" ".join(title)) else plates).append(
             Plate(
                 [scan],
                 unit,
@@ -52,7 +53,7 @@ def read(document: Document) -> list[Spectrum]:
                 names,
             )
         )
-    return spectra_of(document, plates)
+    return spectra_of(document, plates or derived[:1])
 
 
 def check_whole(table: Table) -> None:

@@ -42,7 +42,9 @@ def read_times(texts: Sequence[str], settings: ReadSettings) -> list[Moment]:
     """A column can settle what one time cannot: the date order, and where the clocks went back."""
     settings = settings.model_copy(update={"date_order": settings.date_order or _date_order_in(texts)})
     moments = [read_time(text, settings) for text in texts]
-    for is_open, run in groupby(range(len(texts)), lambda row: _CLOCK_CHANGE in (moments[row].note or "")):
+    known = [one.time for one in moments if one.time]
+    order = range(len(texts))[:: -1 if known and known[-1] < known[0] else 1]  # some tables have the newest first
+    for is_open, run in groupby(order, lambda row: _CLOCK_CHANGE in (moments[row].note or "")):
         rows = list(run)
         firsts = [read_time(texts[row], settings, 0).time for row in rows if is_open]
         backs = [at for at, (one, later) in enumerate(pairwise(firsts), start=1) if one and later and later < one]

@@ -51,8 +51,10 @@ def read(document: Document) -> list[Spectrum]:
     moments = read_times(times, document.settings) if times else [Moment()] * len(rows)
     value_unit = unit_in_titles(table, header)
     samples = [name or f"{document.stem}:{number}" for number, name in enumerate(ids, start=1)]
+    # An unnamed row is known by its time, since a log that drops its oldest rows renumbers the rest.
+    places = [name or moment.text or sample for name, moment, sample in zip(ids, moments, samples, strict=True)]
     spectra = []
-    for number, (sample, position) in enumerate(zip(samples, distinct(samples), strict=True)):
+    for number, (sample, position) in enumerate(zip(samples, distinct(places), strict=True)):
         metadata = {name: table.notation.plain(cells[number]) for name, cells in columns.items()}
         spectra.append(
             Spectrum(

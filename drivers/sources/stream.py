@@ -88,7 +88,8 @@ class Stream(LiveSource):
         last = self._sequences.pop(header.sender, header.sequence)
         if header.sequence > last + 1:
             self.intake.lose(
-                header.sequence - last - 1, f"{header.sender} skipped from number {last} to {header.sequence}"
+                header.sequence - last - 1,
+                f"{header.sender} has no valid message between numbers {last} and {header.sequence}",
             )
         self._sequences[header.sender] = header.sequence if header.sequence == 0 else max(last, header.sequence)
         if len(self._sequences) > MAX_SENDERS:

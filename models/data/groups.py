@@ -15,6 +15,7 @@ from titerwatch.models.data.samples import Sample, column
 from titerwatch.models.folds import FOLDS
 from titerwatch.models.parts import squared_distances
 
+SUBJECT_COLUMNS = "subject", "subject id", "patient", "patient id", "donor", "donor id"
 TWIN_SHARE, TWIN_RANK = 0.2, 10  # twins are this much closer to each other than to their tenth neighbours
 
 
@@ -30,9 +31,8 @@ def read_groups(
 
     A guess may not put more than a fifth of `largest` rows in one group, which by default is all of them.
     """
-    if name is None and headings_for("group", samples[0].cells):
-        notes.say("no --group was given, so the column `group` says which rows stay together")
-        name = "group"
+    if name is None and (name := _column_of_groups(samples)):
+        notes.say(f"no --group was given, so the column `{name}` says which rows stay together")
     sure: dict[str, Sequence[Hashable]] = {
         "the same name": [(next(iter(one.spectra.values())).folder, one.name) for one in samples],
         "the same lab result": [one.cells.get(SHEET_ROW, one) for one in samples],
@@ -57,6 +57,16 @@ def read_groups(
     found = f"rows with {', or '.join(used)} count as replicates" if used else "no rows look like replicates"
     notes.say(f"no --group was given; {found}, which leaves {groups.max() + 1} groups")
     return groups
+
+
+def _column_of_groups(samples: Sequence[Sample]) -> str | None:
+    if headings_for("group", samples[0].cells):
+        return "group"
+    for name in SUBJECT_COLUMNS:
+        cells = {cell(one.cells, name) for one in samples}
+        if "" not in cells and len(cells) >= FOLDS:
+            return name
+    return None
 
 
 def numbered(keys: Sequence[Hashable]) -> Integers:

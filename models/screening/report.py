@@ -20,11 +20,17 @@ class Finding(NamedTuple):
     fitted: Calibration
     rivals: list[Rival]
     permutation_p: float | None
+    classes: list[str]
 
     @property
     def warnings(self) -> list[str]:
         model = self.fitted.held_out.auc
-        return [
+        if self.fitted.head.validation.is_at_chance:
+            return [f"near chance: with an AUC of {model:.3f}, none of this model's results will be good"]
+        y, called = self.fitted.held_out.y, self.fitted.called
+        recalls = {name: float(np.mean(called[y == number] == number)) for number, name in enumerate(self.classes)}
+        missed = [f"only {share:.0%} of the class {name} is found" for name, share in recalls.items() if share < 0.5]
+        return missed + [
             f"possible confound: {one.what} alone predicts the label with AUC {one.auc:.3f}; the model has {model:.3f}"
             for one in self.rivals
             if one.is_confound

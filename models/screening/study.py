@@ -152,7 +152,9 @@ def _check_subjects(study: Study, folds: int) -> None:
         for number, name in enumerate(study.classes):
             if (subjects := len(np.unique(groups[rows & (study.y == number)]))) < folds:
                 where = f" where {study.naming.split_by} is {when}" if when else ""
+                names = [study.data.samples[row].name for row in np.flatnonzero(rows & (study.y == number)).tolist()]
                 raise TiterwatchError(
-                    f"the class {name} has {subjects} subject(s){where}, fewer than the {folds} folds of validation; "
+                    f"the class {name} has {subjects} subject(s){where}, fewer than the {folds} folds of validation "
+                    f"({listed(names)}); "
                     f"--group names the column that tells subjects apart{study.data.notes.causes()}"
                 )

@@ -6,7 +6,8 @@ import { number } from "./format.js";
 const rowOf = (well) => (well.length - 3) * 26 + well.charCodeAt(well.length - 3) - 65;
 
 export function showPlate(target, every) {
-  const wells = every.filter(([well]) => /^[A-Z]{1,2}\d\d$/.test(well ?? ""));
+  const padded = every.map(([well, ...rest]) => [(well ?? "").toUpperCase().replace(/(?<=[A-Z])\d$/, "0$&"), ...rest]);
+  const wells = padded.filter(([well]) => /^[A-Z]{1,2}\d\d$/.test(well));
   const key = String(wells.map(([, id]) => id));
   if (key === target.dataset.key) return;
   target.dataset.key = key;

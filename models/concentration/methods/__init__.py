@@ -18,5 +18,7 @@ class Method(Protocol):
 
 def method_named(name: str) -> Method:
     if name not in METHODS:
-        raise TiterwatchError(f"unknown method {name!r}: choose from {', '.join(METHODS)}")
+        raise TiterwatchError(
+            f"unknown method {name!r}: choose from {', '.join(METHODS)}; for classes, add --task class"
+        )
     return cast(Method, import_module(f"{__name__}.{name.replace('-', '_')}").fit)
