@@ -37,7 +37,9 @@ def timed(url: str) -> tuple[float, dict]:
 def main() -> bool:
     rng, end = np.random.default_rng(0), now()
     values = rng.normal(5e5, 1e4, COUNT)
-    values[(spikes := rng.choice(COUNT, SPIKES, replace=False))] += rng.choice([-2e5, 2e5], SPIKES)
+    # Hours apart: of two spikes within one stretch, a pixel or two wide, the trend keeps the larger.
+    spikes = np.arange(SPIKES) * (gap := COUNT // SPIKES) + rng.integers(gap // 10, gap, SPIKES)
+    values[spikes] += rng.choice([-2e5, 2e5], SPIKES)
     with running_daemon("probe") as daemon:
         daemon.play([Drop(0, "probe", *daemon.stage([wire_text(raman_spectrum(5e5, rng))], ".txt"))])
         page = read_heartbeat(daemon.folder / "state").page

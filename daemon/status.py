@@ -117,7 +117,7 @@ def _charts(config: Config, journal: History, beat: Heartbeat) -> list[dict[str,
             else:
                 words = (
                     f"drift from {readable(target)} {unit} is monitored, "
-                    f"for {monitor.drift.false_alarms:g} false alarm(s) a month"
+                    f"allowing {monitor.drift.false_alarms:g} false alarm(s) a month"
                 )
             bounds = specification.model_dump() if specification else {"low": None, "high": None}
             charts.append(
