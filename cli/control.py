@@ -14,7 +14,7 @@ from titerwatch.core.errors import TiterwatchError
 if TYPE_CHECKING:
     from titerwatch.daemon.control.commands import Command, Step
 
-Alarm = Annotated[int, Argument(help="Its number, as `status` and the page show it.")]
+Alarm = Annotated[int, Argument(min=0, max=2**52, help="Its number, as `status` and the page show it.")]
 Comment = Annotated[str, Option(help="What was found, or what is being done.")]
 Reason = Annotated[str, Option(help="Why; it goes into the audit log.")]
 Correction = Annotated[str | None, Option(help="Why; needed to change what is already stored.")]

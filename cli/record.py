@@ -119,6 +119,10 @@ def checks(config: Path, json: AsJson = False) -> None:
 
 def _brief(detail: dict[str, Any]) -> str:
     plain = {key: value for key, value in detail.items() if value and isinstance(value, str) and key != "basis"}
+    from titerwatch.daemon.journal.records import readable_time
+
+    plain |= {key: readable_time(detail[key]) for key in ("start", "until") if detail.get(key)}
+    plain |= {"results": str(detail["results"])} if "results" in detail else {}
     return ", ".join(f"{key} {value[:12] if key in ('live', 'shadow') else value}" for key, value in plain.items())
 
 

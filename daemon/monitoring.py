@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 
 class Monitoring:
     def __init__(self, config: Config, journal: Journal, facts: Mapping[str, ModelFacts]) -> None:
-        self._config, self._journal = config, journal
+        self._config, self._journal, self.facts = config, journal, facts
         self.alarms = AlarmBook(journal)
         self.standards = Standards(config, journal, self.alarms)
         self.watches = {
@@ -97,7 +97,7 @@ class Monitoring:
 
     def _flagged(self, one: Answer, failed: list[str]) -> Answer:
         found = [doubt for source in one.sources for doubt in self.standards.doubts(source, one.time)]
-        found += [(Doubt("uncertain", f"a control on its plate failed: {cause}"), False) for cause in failed[:1]]
+        found += [(Doubt("uncertain", f"a control failed: {cause}"), False) for cause in failed[:1]]
         if not found:
             return one
         reasons, is_sound = [doubt.reason for doubt, _ in found], all(is_sound for _, is_sound in found)
@@ -114,8 +114,8 @@ class Monitoring:
 
     def _failed_controls(self, name: str, answers: Sequence[Answer]) -> list[str]:
         """Say what is wrong with each control among them, and raise or clear the alarm."""
-        failed, key, when = [], AlarmKey("control", name), None
-        for one, control in product(answers, self._config.monitors[name].controls):
+        failed, key, when, controls = [], AlarmKey("control", name), None, self._config.monitors[name].controls
+        for one, control in product(answers, controls):
             for result in one.results:
                 names = result.sample.lower(), one.metadata.get("content", "").lower()
                 is_meant = control.analyte in (None, result.analyte) and any(
@@ -127,8 +127,12 @@ class Monitoring:
                         failed.append(f"{result.sample} is bad ({result.reasons[0]})")
                     elif breach := control.breach(result.value):
                         failed.append(f"{result.sample} reads {readable(result.value)} {result.unit}, {breach}")
+        if when is None and controls and self.facts[name].gathers:  # its wells come one by one, as partners do
+            return list(filter(None, [self.alarms.standing(key)]))
+        if when is None and controls and (wells := [one for one in answers if "well" in one.metadata]):
+            when, failed = wells[0].time, [f"no control well is named {' or '.join(one.name for one in controls)}"]
         if when is not None and failed:
-            self.alarms.raise_(key, when, f"{failed[0]}, so its plate's results are flagged")
+            self.alarms.raise_(key, when, failed[0])
         elif when is not None:
             self.alarms.clear(key, when, "a plate's controls are in order again")
         return failed

@@ -165,14 +165,16 @@ class _Plant:
             if not isinstance(text, str) or len(text) > MAX_NAME or write.IndexRange:
                 raise ServiceError(ua.StatusCodes.BadTypeMismatch)
             self._shown.pop(f"{name}/{key}", None)
-            wishes.setdefault(name, {})[key.lower()] = text
+            wishes.setdefault(name, {})[key.lower()] = " ".join(text.split())
         with History.open(self._config.state) as journal:
-            present = {
+            present: dict[str, dict[str, Any]] = {
                 name: dict(zip(("batch", "phase"), Periods(journal, name).at(now()), strict=True)) for name in wishes
             }
         for name, wish in wishes.items():
             # Many control systems write the same value on every scan.
             if present[name] | wish != present[name]:
-                reply = await asyncio.to_thread(self._submit, Batch([name], **wish), f"{event.user.name} (OPC UA)")
+                reply = await asyncio.to_thread(
+                    self._submit, Batch([name], **present[name] | wish), f"{event.user.name} (OPC UA)"
+                )
                 if reply.is_refusal:
                     raise ServiceError(ua.StatusCodes.BadInvalidState)

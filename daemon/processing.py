@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import blake3
 import msgspec
 import numpy as np
 
@@ -24,7 +23,7 @@ from titerwatch.core.slim.field import Field
 from titerwatch.core.slim.model import ParticleModel
 from titerwatch.core.slim.results import FieldResult
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.daemon.images import keep_image
+from titerwatch.daemon.images import digest_of, keep_image
 from titerwatch.daemon.journal.records import StoredSpectrum
 from titerwatch.daemon.messages import Measured, ModelFacts, Outcome, RawSpectrum
 from titerwatch.daemon.standard_check import checked
@@ -149,7 +148,4 @@ def _describe(one: Measurement, arrays: dict[bytes, bytes]) -> Measured:
             keep(one.values),
             RawSpectrum(keep(one.axis), one.axis_unit, one.value_unit, one.ceiling, one.dilution),
         )
-    digest = blake3.blake3()  # SHA-256 would take as long as all the rest of a field's work
-    for plane in one.planes:
-        digest.update(plane.reshape(-1).view("u1").data)
-    return Measured(*facts, digest.digest())
+    return Measured(*facts, digest_of(one.planes))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from titerwatch.core.result import Result
+from titerwatch.core.roles import role_of
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.joins import Joins
 from titerwatch.daemon.journal.records import AlarmKey, Check, Held, microseconds, now, rfc3339
@@ -69,7 +70,7 @@ class Recorder:
             if measurement is None:
                 repeated += one.results.values()
                 continue
-            if not arrival.is_old:
+            if not arrival.is_old and role_of(one.sample, one.metadata) == "sample":
                 self.last_reading[source] = time.monotonic()
             self._unread[source] = 0
             self.alarms.clear(AlarmKey("unreadable", source), stored, "files are readable again")

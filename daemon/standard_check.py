@@ -7,7 +7,7 @@ import numpy as np
 from titerwatch.core.arrays import Floats
 from titerwatch.core.exports import ascending
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.daemon.alarms.causes import MIN_CHANNELS, gain_and_shift
+from titerwatch.daemon.alarms.causes import MIN_CHANNELS, gain_and_shift, without_rays
 from titerwatch.drivers.formats import read_all
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.drivers.side_files import side_file
@@ -23,20 +23,34 @@ def checked(one: Spectrum, settings: ReadSettings) -> tuple[float | None, float 
     inside = (own_axis[:1] <= axis) & (axis <= own_axis[-1:]) if len(own_axis) else np.zeros(len(axis), bool)
     if inside.sum() < max(MIN_CHANNELS, len(axis) // 2):
         return None, None, "it does not cover the reference's axis"
-    axis, expected, step = axis[inside], expected[inside], float(np.median(np.diff(axis)))
-
-    def moved_back(channels: float) -> Floats:
-        return np.asarray(np.interp(axis + channels * step, own_axis, values))
-
-    slopes = np.gradient(expected)
-    coarse = max(range(-REACH, REACH + 1), key=lambda lag: (float(np.gradient(moved_back(lag)) @ slopes), -abs(lag)))
-    [[intensity, fine]], [rest] = gain_and_shift(expected, moved_back(coarse)[None])
-    shift, intensity = float((coarse + fine) * step), float(intensity)
+    axis, step = axis[inside], float(np.median(np.diff(axis)))
+    expected, values = without_rays(expected[None, inside])[0], without_rays(values[None])[0]
+    shift = step * _lag(_bands_of(expected), _bands_of(np.interp(axis, own_axis, values)))
+    [[intensity, _]], [rest] = gain_and_shift(expected, np.interp(axis + shift, own_axis, values)[None])
+    intensity = float(intensity)
     if intensity <= 0 or rest.var() > (1 - LEAST_LIKENESS**2) * (intensity * expected).var():
         return None, None, "its spectrum is not the standard's"
     faults = [f"the axis has shifted by {shift:+.2g} {one.axis_unit or ''}".strip()] * (abs(shift) > standard.shift)
     faults += [f"the intensity is {intensity:.0%} of the reference's"] * (abs(intensity - 1) > standard.intensity)
     return shift, intensity, " and ".join(faults) or None
+
+
+def _bands_of(values: Floats) -> Floats:
+    """Without the noise and the background, either of which would pull the match."""
+    windows = np.hanning(21), np.hanning(4 * REACH + 1)
+    fine, broad = (
+        np.convolve(np.pad(values, len(one) // 2, "reflect", reflect_type="odd"), one / one.sum(), "valid")
+        for one in windows
+    )
+    return np.asarray(fine - broad)
+
+
+def _lag(expected: Floats, values: Floats) -> float:
+    """In channels: where the two match best, between channels by a parabola."""
+    scores = np.correlate(np.pad(values, REACH + 1), expected)
+    best = 1 + int(scores[1:-1].argmax())
+    before, peak, after = scores[best - 1 : best + 2].tolist()
+    return best - REACH - 1 + min(max((after - before) / (2 * (2 * peak - before - after) or 1.0), -1.0), 1.0)
 
 
 def any_spectrum(path: Path, settings: ReadSettings) -> Spectrum:

@@ -39,8 +39,20 @@ def events(journal):
 
 
 def test_a_specification_alarm_is_raised_once_and_clears_after_three_readings(journal):
-    feed(watching(journal), [5, 6, 6.1, 7, 5, 5, 3, 5, 5, 5, 5])
+    feed(watching(journal), [5, 6, 6.1, 7, 5, 5, 8, 5, 5, 5, 5])
     assert events(journal) == [("specification", "raised", 2), ("specification", "cleared", 9)]
+
+
+def test_an_alarm_that_stands_does_not_hide_the_other_limit(journal):
+    feed(watching(journal), [3, 3, 7])
+    assert [state for _, state, _ in events(journal)] == ["raised", "cleared", "raised"]
+
+
+def test_a_plates_other_wells_do_not_clear_its_alarm(journal):
+    watch = watching(journal)
+    for value in (3, 5, 5, 5, 5):
+        feed(watch, [value])
+    assert events(journal) == [("specification", "raised", 0)]
 
 
 def test_a_value_that_hovers_at_a_limit_is_one_alarm(journal):

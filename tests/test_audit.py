@@ -56,6 +56,8 @@ def test_verify_finds_each_kind_of_change(line):
     for edit in (
         "UPDATE results SET value = 10.5 WHERE id = 2",
         "UPDATE results SET batch = 'other' WHERE id = 2",
+        "UPDATE results SET reasons = 'no JSON' WHERE id = 2",
+        "UPDATE audit SET reach = 'x' WHERE id = 2",
         "DELETE FROM results WHERE id = 3",
         "UPDATE alarm_events SET user = 'other' WHERE user NOT NULL",
         "UPDATE changes SET detail = replace(detail, '11.0', '16.0')",

@@ -6,7 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from support.command import output, records, refusal
+from support.command import call, output, records, refusal
 from support.spectra import measure, two_column
 from support.waiting import wait_for
 from titerwatch.drivers.simulators.slim_camera import as_tiff, frames, scene
@@ -98,11 +98,20 @@ def test_the_wrong_kind_of_file_is_named(camera, rng, model_path):
     assert "holds images" in refusal("predict", model_path, camera.drop("b.tif", as_tiff(exposure(rng))))
 
 
+def test_a_kept_image_is_recomputed_and_its_damage_is_found(camera, rng):
+    camera.configure({"keep_images": True}).start().drop("a.tif", as_tiff(exposure(rng)))
+    camera.results(2)
+    assert records("explain", camera.config, 1)[0]["agrees"]
+    [kept] = (camera.state / "images").iterdir()
+    kept.write_bytes(kept.read_bytes()[:1000])
+    assert ("is damaged" in refusal("explain", camera.config, 1), call("verify", camera.config).returncode) == (True, 5)
+
+
 def test_counts_drive_alarms(camera, rng):
     camera.configure(monitor={"drift": {"baseline": 20}, "limits": {"clump": {"high": 30}}}).start()
-    for number in range(32):
+    for number in range(50):
         camera.drop(f"{number}.tif", as_tiff(exposure(rng, rng.poisson(6), rng.poisson(2 if number < 20 else 12))))
-    camera.results(64)
+    camera.results(100)
     assert [(alarm["kind"], alarm["analyte"]) for alarm in camera.status()["alarms"]] == [("drift", "filament")]
 
 

@@ -3,9 +3,11 @@ import pytest
 from scipy.signal import lfilter
 
 from support.command import records, refusal
-from titerwatch.daemon.charts.backtest import alarms_in
+from titerwatch.daemon.alarms.specification import Specification
+from titerwatch.daemon.charts.backtest import alarms_in, backtest
 from titerwatch.daemon.charts.limits import DriftSettings, Run, learn
 from titerwatch.daemon.charts.rules import Cusum, Ewma, Shewhart
+from titerwatch.drivers.settings import ReadSettings
 
 WEEK, MONTH = 7 * 1440, 30 * 1440
 
@@ -93,3 +95,14 @@ def test_backtest_reads_history_as_people_save_it(rng, tmp_path):
     assert "good.csv: the history has 2 good readings" in refusal(
         "backtest", tmp_path / "good.csv", tmp_path / "run.csv"
     )
+
+
+@pytest.mark.parametrize("scale", [1, 10**3, 10**6, 10**9])
+def test_backtest_reads_a_historians_export(rng, tmp_path, scale):
+    rows = [(1_800_000_000 + 60 * n, value, "Good") for n, value in enumerate(noise(rng, 200) + 50)]
+    rows += [(1_800_020_000, 0, "Bad"), (1_800_021_600, 20, "Good")]
+    (path := tmp_path / "tag.csv").write_text(
+        "time,value,quality\n" + "".join(f"{t * scale},{v},{q}\n" for t, v, q in rows)
+    )
+    [alarm] = backtest(path, path, DriftSettings(), Specification(low=40), ReadSettings())[1]
+    assert (alarm["value"], alarm["raised"][:16]) == (20, "2027-01-15T14:00")

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 from support.command import output, records, refusal
-from support.spectra import AXIS, band, measure, two_column, wide_table
+from support.spectra import AXIS, band, measure, spectrum, two_column, wide_table
 from support.waiting import wait_for
+from titerwatch.daemon.standard_check import checked
+from titerwatch.drivers.settings import ReadSettings
+from titerwatch.drivers.simulators.vaccine_line import RAMAN_AXIS, Wear, raman_spectrum, wire_text
 
 
 def stamp(seconds):
@@ -44,6 +47,14 @@ def test_batches_mark_results_as_of_their_acquisition_and_corrections_take_a_rea
     assert records("audit", line.config)[-1]["detail"]["reason"] == "typed late"
     assert "'=B0" in output("results", line.config, "--csv")
     assert "intact" in output("verify", line.config)
+
+
+def test_a_correction_does_not_overrule_the_batches_of_later_files(line, rng):
+    line.configure(source={"names": "{batch}-{sample}"}).start().drop("B1-a.txt", two_column(measure(5, rng)))
+    line.results(1)
+    output("batch", line.config, "B1x", "--from", stamp(time.time() - 600), "--reason", "misnamed")
+    line.drop("B2-a.txt", two_column(measure(5, rng)))
+    assert [one.batch for one in line.results(2)] == ["B1x", "B2"]
 
 
 def test_charts_restart_with_a_batch_and_rest_while_cleaning(line):
@@ -100,7 +111,7 @@ def test_lab_results_show_a_bias_and_a_correction_supersedes(line):
     line.start().play(*[10] * 5, at=start)
 
     def write(value):
-        rows = [f"L{n};{stamp(start + 60 * n + 10)};{value}" for n in (0, 1, 2, 3, 500)]
+        rows = [f"Reactor 1;{stamp(start + 60 * n + 10)};{value}" for n in (0, 1, 2, 3, 500)]
         sheet.write_text("\n".join(["QC lab", "Sample;Time;Glucose (g/L)", *rows]))
 
     write("12,5")
@@ -108,6 +119,9 @@ def test_lab_results_show_a_bias_and_a_correction_supersedes(line):
     [alarm] = line.status()["alarms"]
     assert (alarm["kind"], alarm["cause"], "below the lab" in alarm["message"]) == ("bias", "model", True)
     assert "0 new" in output("lab", line.config, sheet)
+    sheet.write_text(f"time,glucose\n{stamp(start + 240)},1000\n")
+    output("lab", line.config, sheet)
+    assert line.alarms() == [("bias", "raised")]
     write("10,0")
     assert "give --reason" in refusal("lab", line.config, sheet)
     assert output("lab", line.config, sheet, "--reason", "wrong dilution").count("supersedes glucose 12.5") == 4
@@ -136,6 +150,15 @@ def test_a_failed_or_missing_standard_flags_results(line, rng):
     assert [one["id"] for one in records("checks", line.config)[0]["since_last_pass"]] == [passed.id, failed.id]
 
 
+@pytest.mark.parametrize("shift", [0, 3, -8])
+def test_a_check_measures_the_shift_through_noise_and_cosmic_rays(tmp_path, rng, shift):
+    (tmp_path / "good.txt").write_bytes(wire_text(raman_spectrum(7e5, rng)))
+    settings = ReadSettings(standard={"name": "*", "spectrum": tmp_path / "good.txt"})
+    for _ in range(20):
+        found, _, fault = checked(spectrum(raman_spectrum(7e5, rng, Wear(shift=shift)), RAMAN_AXIS), settings)
+        assert (found, bool(fault)) == (pytest.approx(shift, abs=1.3), bool(shift))
+
+
 def test_replicates_are_averaged_and_a_failed_control_flags_its_plate(line, rng):
     def plate(name, control):
         columns = {"well": ["A1", "A2", "A3", "A4"], "sample_id": ["lot", "lot", "QC1", "water"]}
@@ -147,5 +170,7 @@ def test_replicates_are_averaged_and_a_failed_control_flags_its_plate(line, rng)
     plate("first.csv", 5)
     assert ([one.quality for one in line.results(4)[:3]], line.alarms()) == (["good"] * 3, [])
     plate("second.csv", 8)
-    assert all("a control on its plate failed" in one.reasons[-1] for one in line.results(8)[4:])
+    assert all("a control failed" in one.reasons[-1] for one in line.results(8)[4:])
     assert line.alarms() == [("control", "raised")]
+    line.drop("third.csv", wide_table({"well": ["A1"]}, [measure(10, rng)]))
+    assert "no control well is named QC*" in line.results(9)[-1].reasons[-1]

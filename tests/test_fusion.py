@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import product
 
@@ -11,7 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.command import output, records, refusal
+from support.command import call, output, records, refusal
+from support.waiting import wait_for
 from titerwatch.core.pairing import Candidate, identify, pair
 from titerwatch.drivers.simulators import vaccine_line as plant
 from titerwatch.export.train import train
@@ -117,6 +120,17 @@ def test_the_daemon_pairs_across_a_crash_and_agrees_with_predict(fused, rng):
     line.stop()
     time.sleep(0.2)
     assert len(line.start().results()) == 2
+    assert (records("explain", line.config, 2)[0]["agrees"], call("verify", line.config).returncode) == (True, 0)
+    line.stop()
+    with closing(sqlite3.connect(line.state / "journal.sqlite")) as journal:
+        journal.executescript("DELETE FROM gathered")
+    assert call("verify", line.config).returncode == 5
+
+
+def test_one_silent_instrument_of_two_is_an_alarm(fused, rng):
+    line, names = fused(silence_seconds=2).start(), (f"tube{number}.txt" for number in range(10_000))
+    [alarm] = wait_for(lambda: line.drop(next(names), raman(rng)) and line.status()["alarms"], "the alarm")
+    assert "no reading from reader" in alarm["message"]
 
 
 def test_a_spectrum_with_no_sure_partner_falls_back_and_says_so(fused, rng):

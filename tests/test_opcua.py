@@ -44,9 +44,12 @@ def test_a_control_system_reads_values_with_their_status_and_sets_the_batch(line
         with pytest.raises(ua.UaStatusCodeError):
             node(anybody, "line/Batch").write_value("B1")
     with client(port, "dcs", "a long password") as known:
-        node(known, "line/Batch").write_value("B7")
+        node(known, "line/Phase").write_value("start-up")
+        for _ in range(3):
+            node(known, "line/Batch").write_value("B7    ")
         with pytest.raises(ua.UaStatusCodeError):
             node(known, "line/glucose/Value").write_value(1.0)
-    assert (line.play(5)[0].batch, records("audit", line.config)[-1]["user"]) == ("B7", "dcs (OPC UA)")
+    [result], changes = line.play(5), [one["user"] for one in records("audit", line.config) if one["kind"] == "batch"]
+    assert (result.batch, result.phase, changes) == ("B7", "start-up", ["dcs (OPC UA)"] * 2)
     with pytest.raises(ua.UaStatusCodeError), client(port, "dcs", "a wrong password"):
         pass

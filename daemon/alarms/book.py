@@ -36,6 +36,14 @@ class AlarmBook:
             self._add(AlarmEvent(0, *key, "raised", time, message, value, number, True, cause, shelved_until=until))
             log.warning("ALARM %s on %s (%s): %s", key.kind, key.subject, cause, message)
 
+    def standing(self, key: AlarmKey) -> str | None:
+        """Its message, if it stands."""
+        return self._journal.alarm(self._latest[key].alarm).message if key in self.active else None
+
+    def make_way(self, key: AlarmKey, time: int) -> None:
+        """For another fault of its kind, which an alarm that stands must not hide."""
+        self.clear(key, time, "a new alarm takes its place")
+
     def clear(self, key: AlarmKey, time: int, message: str, value: float | None = None) -> None:
         if key in self.active:
             self.active.remove(key)
@@ -52,7 +60,7 @@ class AlarmBook:
     def unshelve_due(self) -> None:
         for key, event in list(self._latest.items()):
             if event.shelved_until and event.shelved_until <= now():
-                message = self._journal.alarm(event.alarm).message if event.active else "its time on the shelf is over"
+                message = self.standing(key) or "its time on the shelf is over"
                 self._follow(key, state="unshelved", message=message, shelved_until=None)
 
     def _follow(self, key: AlarmKey, **changes: object) -> None:

@@ -79,7 +79,7 @@ def gain_and_shift(reference: Floats, rows: Floats) -> tuple[Floats, Floats]:
     return np.c_[gains, shifts / np.where(np.abs(gains) > 0.01, gains, 1.0)], rest
 
 
-def _without_rays(rows: Floats) -> Floats:
+def without_rays(rows: Floats) -> Floats:
     """A cosmic ray is no band."""
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(rows, ((0, 0), (2, 2)), "reflect"), 5, axis=1)
     return np.sort(windows, axis=2)[:, :, 2]
@@ -87,7 +87,7 @@ def _without_rays(rows: Floats) -> Floats:
 
 def _bands(axis: Floats, normal: Floats, recent: Floats, chance: float) -> list[tuple[float, float, bool]]:
     starts = np.arange(0, len(axis), max(1, len(axis) // 200))
-    before, after = (np.add.reduceat(_without_rays(rows), starts, axis=1) for rows in (normal, recent))
+    before, after = (np.add.reduceat(without_rays(rows), starts, axis=1) for rows in (normal, recent))
     middle = np.median(before, axis=0)
     spread = 1.4826 * np.median(np.abs(before - middle), axis=0)
     scores = (np.median(after, axis=0) - middle) / (chance * np.maximum(spread, np.median(spread)) + 1e-100)

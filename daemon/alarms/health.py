@@ -22,6 +22,7 @@ class Health:
         self.source_problems: dict[str, str | None] = {}
         self.lost, self._last_loss = Counter[str](), dict.fromkeys(config.sources, self._started)
         self._last_quiet = dict.fromkeys(config.monitors, self._started)
+        self._paired = {name for name, facts in recorder.monitoring.facts.items() if len(facts.inputs) > 1}
         self._gaps: dict[str, str] = {}
         self._configured = {
             *(key for own in recorder.monitoring.watches.values() for watch in own.values() for key in watch.keys),
@@ -35,12 +36,20 @@ class Health:
     def silent_seconds(self, sources: Iterable[str]) -> float:
         return time.monotonic() - max(self._recorder.last_reading.get(source, self._started) for source in sources)
 
+    def _quietest(self, name: str) -> list[str]:
+        """The sources of the model's input that has been silent longest. Those of one input stand in for each other."""
+        sources = self._config.monitors[name].sources
+        if name not in self._paired:
+            return list(sources)
+        inputs = ([source for source in sources if sources[source] == one] for one in set(sources.values()))
+        return max(inputs, key=self.silent_seconds)
+
     def overdue_share(self, name: str) -> float:
         """How much of its `silence_seconds` a monitor has used up. Time in a quiet phase does not count."""
         monitor = self._config.monitors[name]
         if is_quiet(self._recorder.monitoring.periods[name].at(now())[1]):
             self._last_quiet[name] = time.monotonic()
-        silent = min(self.silent_seconds(monitor.sources), time.monotonic() - self._last_quiet[name])
+        silent = min(self.silent_seconds(self._quietest(name)), time.monotonic() - self._last_quiet[name])
         return silent / (monitor.silence_seconds or math.inf)
 
     def lose(self, source: str, count: int, cause: str) -> None:
@@ -66,13 +75,15 @@ class Health:
                 alarms.clear(AlarmKey("gap", name), now(), f"{total}, and none for a minute", self.lost[name])
         for name, monitor in self._config.monitors.items():
             if self.overdue_share(name) > 1:
-                last = readable_time(now() - round(1e6 * self.silent_seconds(monitor.sources)))
+                last = readable_time(now() - round(1e6 * self.silent_seconds(sources := self._quietest(name))))
                 alarms.raise_(
-                    AlarmKey("silence", name), now(), f"no reading for {monitor.silence_seconds:g} s, since {last}"
+                    AlarmKey("silence", name),
+                    now(),
+                    f"no reading from {' or '.join(sources)} for {monitor.silence_seconds:g} s, since {last}",
                 )
             elif is_quiet(phase := self._recorder.monitoring.periods[name].at(now())[1]):
                 alarms.clear(AlarmKey("silence", name), now(), f"no reading is expected in the phase {phase}")
-            elif self._recorder.last_reading.keys() & monitor.sources:
+            elif self._recorder.last_reading.keys() & self._quietest(name):
                 alarms.clear(AlarmKey("silence", name), now(), "readings are arriving again")
         for one in self._forwarders:
             since = one.failing_since

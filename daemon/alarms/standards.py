@@ -8,6 +8,8 @@ from titerwatch.daemon.config import Config
 from titerwatch.daemon.journal.records import AlarmKey, Check, now, readable_time
 from titerwatch.daemon.journal.writer import Journal
 
+_HINT = "`titerwatch checks` lists the results since the last pass"
+
 
 class Standards:
     def __init__(self, config: Config, journal: Journal, book: AlarmBook) -> None:
@@ -40,7 +42,6 @@ class Standards:
         for key in self.keys:
             if (doubt := next(self.doubts(key.subject, now()), None)) is None:
                 self._book.clear(key, now(), "the standard has passed its check")
-            elif key not in self._book.active:
-                self._book.raise_(
-                    key, now(), f"{doubt[0].reason}; `titerwatch checks` lists the results since the last pass"
-                )
+            elif (message := f"{doubt[0].reason}; {_HINT}") != self._book.standing(key):
+                self._book.make_way(key, now())
+                self._book.raise_(key, now(), message)

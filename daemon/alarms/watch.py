@@ -1,5 +1,6 @@
 """One analyte of one monitor, held against its specification and its drift chart."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -47,6 +48,9 @@ class WatchState(msgspec.Struct):
     late: int = 0  # late readings in a row
     others: int = 0  # good readings in a row that are called another class
     suspect: list[int] = []  # for each recent reading, its time if it was suspect, or else 0
+    breach: str = ""  # the latest, and its time
+    breached: int = -1
+    drifted: str = ""  # which way, when its alarm was last raised
     breaches: Breaches = msgspec.field(default_factory=Breaches)
     chart: Chart = msgspec.field(default_factory=Chart)
 
@@ -128,6 +132,7 @@ class Watch:
             self._book.clear(self._keys["drift"], reading.time, "the chart starts anew with the batch")
         if is_quiet(reading.phase):
             state.chart, state.suspect = Chart(started=state.chart.started), []
+            self._book.clear(self._keys["drift"], reading.time, f"drift is not monitored during {reading.phase}")
             return
         self._count_suspects(reading)
         if value is not None and self._is_charted:
@@ -136,17 +141,19 @@ class Watch:
     def _hold_to_specification(self, reading: Reading, value: float) -> None:
         if self._specification is None:
             return
-        result, key, breaches = reading.result, self._keys["specification"], self._state.breaches
+        result, key, state = reading.result, self._keys["specification"], self._state
         words, breach = f"{result.analyte} is {readable(value)} {result.unit}", self._specification.breach(value)
-        if breach or not reading.is_late:
-            breaches.take(
-                self._specification, value, (result.high or 0.0) - (result.low or 0.0), result.quality == "good"
-            )
+        if breach or not (reading.is_late or reading.time == state.breached):  # a plate's other wells undo nothing
+            interval = (result.high or 0.0) - (result.low or 0.0)
+            state.breaches.take(self._specification, value, interval, result.quality == "good")
+        if breach:
+            if breach != state.breach:
+                self._book.make_way(key, reading.time)
+            state.breach, state.breached = breach, reading.time
         if breach and key not in self._book.active:
             message = f"{words}, {breach} (sample {result.sample}{', which came late' * reading.is_late})"
-            least, most = result.calibrated or (value, value)
-            self._raise(key, reading, reading.time, message, value, is_excursion=not least <= value <= most)
-        elif breaches.is_back and not reading.is_late:
+            self._raise(key, reading, reading.time, message, value)
+        elif state.breaches.is_back and not reading.is_late:
             self._book.clear(key, reading.time, f"{words}, within its limits again", value)
 
     def _hold_to_class(self, reading: Reading) -> None:
@@ -189,28 +196,26 @@ class Watch:
                         after=state.baseline_from,
                     )
                     self.follow(self._model)
-        elif (side := state.chart.advance(self._limits, value, reading.time)) and key not in self._book.active:
+        elif side := state.chart.advance(self._limits, value, reading.time):
             self._raise_drift(reading, side, state.chart.target(self._limits, reading.time), value)
         elif state.chart.is_back:
             self._book.clear(key, reading.time, f"{self._analyte} is back on target", value)
 
     def _raise_drift(self, reading: Reading, side: Side, target: float, value: float) -> None:
         way, unit = "up" if side is self._state.chart.sides[0] else "down", reading.result.unit
+        if way != self._state.drifted:
+            self._book.make_way(self._keys["drift"], reading.time)
+        if self._keys["drift"] in self._book.active:
+            return
+        self._state.drifted = way
         message = f"{self._analyte} has drifted {way} since {readable_time(side.since)}"
         levels = f"from its target of {readable(target)} {unit} to {readable(target + side.total / max(side.count, 1))}"
         self._raise(self._keys["drift"], reading, side.since, f"{message}, {levels} on average", value)
 
-    def _raise(
-        self,
-        key: AlarmKey,
-        reading: Reading,
-        since: int,
-        message: str,
-        value: float | None = None,
-        is_excursion: bool = False,
-    ) -> None:
-        """So large a move changes the spectrum's signal and shape too, and is still the process's."""
+    def _raise(self, key: AlarmKey, reading: Reading, since: int, message: str, value: float | None = None) -> None:
         finding = reading.diagnose(since, min(since - 1, self._limits.until * 1e6 + 1) if self._limits else since - 1)
-        finding = finding._replace(faults=[]) if is_excursion else finding
+        least, most = reading.result.calibrated or (-math.inf, math.inf)
+        if value is not None and not least <= value <= most:  # so large a move changes the signal and the shape too
+            finding = finding._replace(faults=[])
         message = "; ".join(filter(None, [message, finding.words]))
         self._book.raise_(key, reading.time, message, value, "instrument" if finding.faults else None)

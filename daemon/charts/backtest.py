@@ -1,5 +1,6 @@
 """What a monitor's settings would have done on a history of `time,value`."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ from titerwatch.drivers.formats.document import load
 from titerwatch.drivers.formats.times import read_times
 from titerwatch.drivers.settings import ReadSettings
 
-EPOCH_SECONDS = 1e8  # a number from here up is seconds since 1970
+EPOCH_SECONDS = 3e8, 5e9  # since 1970; or a thousand, a million or a billion times as many
+_COUNTED = {"quality": re.compile("(?!bad).*", re.I | re.S), "role": re.compile("sample|", re.I)}
 
 
 def backtest(
@@ -78,11 +80,16 @@ def _columns(path: Path, settings: ReadSettings) -> tuple[Floats, Floats, NDArra
         raise UnreadableError("it needs the columns time and value")
     values = table.numbers(rows, [1 - time if value is None else value])[:, 0]
     batches = np.array([""] * len(rows) if batch is None else table.column(rows, batch))
-    if (
-        table.is_numeric(rows[0])[time : time + 1].any()
-        and (numbers := table.numbers(rows, [time])[:, 0]).min() > EPOCH_SECONDS
-    ):
-        return numbers / (1000 if numbers.min() > 1000 * EPOCH_SECONDS else 1), values, batches
+    for name, allowed in _COUNTED.items():
+        if (place := column(name)) is not None:
+            values = np.where([bool(allowed.fullmatch(text)) for text in table.column(rows, place)], values, np.nan)
+    for name in ("analyte", "monitor"):
+        if (place := column(name)) is not None and len(kinds := sorted(set(table.column(rows, place)) - {""})) > 1:
+            raise UnreadableError(f"has more than one {name}, such as {kinds[0]} and {kinds[1]}; keep the rows of one")
+    if table.is_numeric(rows[0])[time : time + 1].any():
+        for seconds in table.numbers(rows, [time])[:, 0] / np.logspace(0, 9, 4)[:, None]:
+            if EPOCH_SECONDS[0] < seconds.min() and seconds.max() < EPOCH_SECONDS[1]:
+                return seconds, values, batches
     date, texts = column("date"), table.column(rows, time)
     moments = read_times(
         texts if date in (None, time) else list(map(" ".join, zip(table.column(rows, date or 0), texts, strict=True))),

@@ -17,7 +17,7 @@ class Period(NamedTuple):
     until: int | None
     batch: str | None  # None leaves what an earlier period says
     phase: str | None
-    is_correction: bool
+    corrects_until: int  # when it was declared, if it is a correction
 
 
 class Periods:
@@ -30,7 +30,7 @@ class Periods:
 
     def at(self, time: int, metadata: Mapping[str, str] | None = None) -> tuple[str, str]:
         named = next((one for one in self._covering(time) if one.batch is not None), None)
-        own = "" if not metadata or (named and named.is_correction) else cell(metadata, *BATCH_COLUMNS)
+        own = "" if not metadata or (named and time < named.corrects_until) else cell(metadata, *BATCH_COLUMNS)
         phase = next((one.phase for one in self._covering(time) if one.phase is not None), "")
         return own or (named and named.batch) or "", phase
 
@@ -54,7 +54,7 @@ def declare(journal: Journal, monitor: str, command: Batch, user: str) -> str:
     until = command.until or min(later, default=None)
     if until is not None and until <= start:
         raise TiterwatchError("the end must be after the start")
-    period = Period(start, until, batch, phase, bool(command.reason) and start < now() and command.start is not None)
+    period = Period(start, until, batch, phase, now() if command.reason and command.start is not None else 0)
     periods.every.insert(0, period)
     stored = journal.between(monitor, start, (until or EVER) - 1)
     changed = [

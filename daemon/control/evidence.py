@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.control.batches import Periods
+from titerwatch.daemon.images import damaged_images, kept_image
 from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.journal.records import Change, StoredResult, StoredSpectrum
 from titerwatch.daemon.state import model_path
@@ -19,7 +21,15 @@ from titerwatch.daemon.state import model_path
 
 def breaks(config: Config, journal: History, head: str | None) -> Iterator[str]:
     """`head` is a hash that was noted elsewhere earlier. Only that shows a chain that was cut or written anew."""
+    try:
+        yield from _breaks(config, journal, head)
+    except (ValueError, KeyError, TypeError, sqlite3.DatabaseError) as error:
+        yield f"part of it cannot be read any more: {type(error).__name__}: {error}"
+
+
+def _breaks(config: Config, journal: History, head: str | None) -> Iterator[str]:
     yield from journal.breaks()
+    yield from damaged_images(config.state)
     if head and not journal.has_link(head):
         yield f"no link has the hash {head}: the chain was cut short or written anew"
     for model in sorted(journal.models_used()):
@@ -82,7 +92,6 @@ def _recomputed(
 ) -> tuple[Result | None, dict[str, Any]]:
     """None for an image that was not kept."""
     from titerwatch.core.model_file import load_model  # the daemon's own process stays free of the heavy libraries
-    from titerwatch.daemon.images import kept_image
     from titerwatch.daemon.processing import answers, facts_of, join, restored
 
     model = load_model(model_path(config.state, result.model))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from statistics import fmean, stdev
+from statistics import fmean, median
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.units import readable
@@ -12,8 +12,7 @@ from titerwatch.daemon.control.commands import Lab, LabRow
 from titerwatch.daemon.journal.records import AlarmKey, LabResult, StoredResult, now, readable_time, replicate_key
 from titerwatch.daemon.journal.writer import Journal
 
-WINDOW, FEWEST, SIGMAS = 6, 3, 3.0
-SAME_SAMPLE = 24 * 3600 * 10**6  # a name that comes again within this time is a correction
+WINDOW, FEWEST, SIGMAS = 6, 3, 3.5
 
 
 def import_lab(journal: Journal, book: AlarmBook, monitor: Monitor, command: Lab, user: str) -> Iterator[str]:
@@ -76,9 +75,8 @@ def _results_for(
 
 
 def _is_same(one: LabResult, row: LabRow, time: int | None) -> bool:
-    if row.sample and one.sample:
-        return one.sample.lower() == row.sample.lower() and time is not None and abs(one.time - time) < SAME_SAMPLE
-    return one.time == time
+    """A name alone can be a sampling point's, and come again and again."""
+    return one.time == time and (one.sample.lower() == row.sample.lower() or not (one.sample and row.sample))
 
 
 def _watch_bias(results: Sequence[LabResult], book: AlarmBook, key: AlarmKey, monitor: Monitor) -> None:
@@ -88,11 +86,12 @@ def _watch_bias(results: Sequence[LabResult], book: AlarmBook, key: AlarmKey, mo
         book.clear(key, now(), "too few lab results stand")
         return
     differences = [one.difference or 0.0 for one in last]
-    spread = max(fmean(one.half_width for one in last) / 2, stdev(differences))
-    bias, limit = fmean(differences), monitor.bias_limits.get(key.analyte, SIGMAS * spread / math.sqrt(len(last)))
+    bias = median(differences)  # one mistyped result must neither raise the alarm nor clear it
+    spread = max(fmean(one.half_width for one in last) / 2, 1.4826 * median(abs(one - bias) for one in differences))
+    limit = monitor.bias_limits.get(key.analyte, SIGMAS * spread / math.sqrt(len(last)))
     words = f"{key.analyte} reads {readable(abs(bias))} {'above' if bias > 0 else 'below'} the lab"
     if abs(bias) > limit:
         span = f"over the {len(last)} samples since {readable_time(last[0].time)}"
         book.raise_(key, now(), f"{words} {span}, where the limit is {readable(limit)}", bias)
-    elif abs(bias) < limit / 2:
+    elif abs(bias) < min(limit / 2, fmean(one.half_width for one in last)):
         book.clear(key, now(), f"{words}, well within its limit", bias)

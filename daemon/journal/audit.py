@@ -17,7 +17,9 @@ COVERED = {
     "changes": "*",
     "lab": "*",
     "checks": "*",
+    "gathered": "*",
 }
+_SETTLED = {"gathered": "leader NOT NULL"}  # a row that waits is replaced by a new one
 
 
 class Link(NamedTuple):
@@ -65,8 +67,7 @@ def _hash(db: sqlite3.Connection, before: Link, reach: Sequence[int]) -> bytes:
     digest = hashlib.sha256(before.hash)
     for (table, columns), first, last in zip(COVERED.items(), before.reach, reach, strict=True):
         if last != first:
-            rows = db.execute(
-                f"SELECT {columns} FROM {table} WHERE rowid > ? AND rowid <= ? ORDER BY rowid", [first, last]
-            )
+            own = f"rowid > ? AND rowid <= ? AND {_SETTLED.get(table, 1)}"
+            rows = db.execute(f"SELECT {columns} FROM {table} WHERE {own} ORDER BY rowid", [first, last])
             digest.update(msgspec.msgpack.encode([table, last, rows.fetchall()]))
     return digest.digest()

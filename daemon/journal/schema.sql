@@ -139,11 +139,12 @@ CREATE TABLE audit (
 
 -- Spectra that a monitor answers for together. `leader` is the measurement that has their results; none while they wait.
 CREATE TABLE gathered (
+    place INTEGER PRIMARY KEY,
     monitor TEXT NOT NULL,
     measurement INTEGER NOT NULL REFERENCES measurements,
     leader INTEGER REFERENCES measurements,
-    PRIMARY KEY (monitor, measurement)
-) WITHOUT ROWID;
+    UNIQUE (monitor, measurement)
+);
 CREATE INDEX leaders ON gathered (monitor, leader);
 
 -- The particles behind an image's results, which are its counts.

@@ -141,7 +141,7 @@ class Journal(History):
         self._db.execute("UPDATE cursors SET position = min(position, ?) WHERE stream = 'results'", [result - 1])
 
     def hold(self, monitor: str, measurement: int, leader: int | None = None) -> None:
-        self._insert("gathered", monitor, measurement, leader, conflict="REPLACE")
+        self._insert("gathered", None, monitor, measurement, leader, conflict="REPLACE")
 
     def add_field(self, measurement: int, monitor: str, model: str, field: FieldResult) -> None:
         summary = _json(msgspec.structs.replace(field, packed=b"", thumbnail=b""))

@@ -32,10 +32,9 @@ def notice_of(records: Sequence[Record]) -> Notice | None:
     if old:
         standing = [one for one in {one.key: one for one in events}.values() if one.active and one not in fresh]
         span = f"from {readable_time(min(one.time for one in old))} to {readable_time(max(one.time for one in old))}"
-        lines.append(
-            f"Historical: {sum(one.active for one in old)} alarms were raised {span}. {len(standing)} still stand."
-        )
-        lines += map(_line, standing)
+        raised = f"{sum(one.active for one in old)} alarms were raised, of which {len(standing)} still stand"
+        lines.append(f"Historical, {span}: {raised}, and {sum(not one.active for one in old)} cleared.")
+        lines += map(_line, sorted(old, key=lambda one: one not in standing))
     first = max(fresh, key=lambda one: one.active, default=None)
     title = (
         f"{'ALARM' if first.active else 'Cleared'}: {first.kind} on {first.subject}" if first else "Historical alarms"

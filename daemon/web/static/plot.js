@@ -34,7 +34,7 @@ export class Plot {
         y: { range: (_, least, most) => this.range(least, most) },
         floor: { range: [0, 1] },
       },
-      axes: [{ ...axis, show: hasAxis, size: 42 }, { size: 72, space: 24, values: (_, ticks) => ticks.map(number) }],
+      axes: [{ ...axis, show: hasAxis, size: 42 }, { size: 88, space: 24, values: (_, ticks) => ticks.map(number) }],
       series: [first, ...series],
       bands,
       hooks: { draw: [(plot) => this.drawGuides(plot)] },
