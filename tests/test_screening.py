@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import signal, special
 
-from support.command import records
+from support.command import output, records
 from support.specimens import KINDS, cohort, sample_of
-from support.spectra import band, spectrum, wide_table
+from support.spectra import band, spectrum, two_column, wide_table
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.kernels.shapes import gaussian_peaks, remove_rolling_ball, wiener
 from titerwatch.core.model_file import model_from_bytes
@@ -180,3 +180,15 @@ def test_a_model_at_chance_calls_nothing_good_and_a_subject_column_is_found(clas
     model, outcome = classify(*cohort(rng, KINDS[:2], subjects=30, strength=0), min_probability=0.5)
     assert (outcome.scores[0]["groups"], "near chance" in outcome.scores[0]["warnings"][0]) == (60, True)
     assert "near chance" in model.predict([spectrum(sample_of("clean", rng))])[0][0].reasons[0]
+
+
+def test_a_subfolder_of_scans_is_a_specimen_that_a_lab_sheet_can_name(tmp_path, rng):
+    kinds = {f"vial {number}": KINDS[number % 2] for number in range(12)}
+    for vial, kind in kinds.items():
+        (tmp_path / "vials" / vial).mkdir(parents=True)
+        for scan in range(3):
+            (tmp_path / "vials" / vial / f"scan{scan}.txt").write_bytes(two_column(sample_of(kind, rng)))
+    (tmp_path / "lab.csv").write_text("sample,kind\n" + "".join(f"{vial},{kind}\n" for vial, kind in kinds.items()))
+    options = "--labels", tmp_path / "lab.csv", "--target", "kind", "--task", "specimen", "--method", "mean"
+    output("train", tmp_path / "vials", *options, "--out", tmp_path / "m.onnx")
+    assert {one["sample"]: one["label"] for one in records("predict", tmp_path / "m.onnx", tmp_path / "vials")} == kinds

@@ -10,6 +10,7 @@ from titerwatch.core.names import cell, found_in
 
 # In `patient_07`, the number is the specimen's own. In `p7_03`, it is a spectrum's; six digits are a time.
 _NUMBERED = re.compile(r"(.+):[^:]+|(.+?)[ _-]+(?:rep|scan|spot|point)[ _-]?\d+|(.*\d.*?)[ _-]+r?\d{1,5}", re.I)
+_BARE = re.compile(r"(?:(?:rep|scan|spot|point|spectrum)[ _-]?)?\d+", re.I)
 
 
 class Naming(msgspec.Struct, frozen=True):
@@ -32,7 +33,7 @@ def specimen_of(
         name = found_in(sample, pattern)
     elif not (name := cell(metadata, *filter(None, ["specimen", naming.group, "group"]))):
         found = _NUMBERED.fullmatch(sample)
-        name = found[found.lastindex or 0] if found else folder if folder and sample.isdigit() else sample
+        name = found[found.lastindex or 0] if found else folder if folder and _BARE.fullmatch(sample) else sample
     return SpecimenName(name, (folder, name.casefold(), head_key(metadata, naming)))
 
 

@@ -36,7 +36,13 @@ def by_name(spectra: Sequence[Spectrum], rows: Sequence[Row], data: Data) -> Mat
         for spelling in filter(None, (name, without_repeat(name), one.metadata.get("content"))):
             yield Identity(sample_key(spelling), _batches_of(one))
 
-    matches = _by_identity(spectra, list(map(of_row, rows)), of_spectrum)
+    def of_folder(one: Spectrum) -> Iterator[Identity]:
+        above, _, own = one.folder.rpartition("/")
+        yield Identity(sample_key(own), keys_of(above))
+
+    matches = _by_identity(spectra, keys := list(map(of_row, rows)), of_spectrum)
+    if not (matches.rows or matches.faults) and len(set(keys)) == len(keys):  # a name that recurs is a vessel's
+        matches = _by_identity(spectra, keys, of_folder)
     nameless = {number: "it names no sample" for number, row in enumerate(rows) if not name_in(row)}
     return Matches(matches.rows, matches.faults | nameless if matches.rows else matches.faults)
 

@@ -1,6 +1,7 @@
 """A picture of what some files hold: their spectra, a heat map of each plate, and their images."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,11 @@ SUFFIXES = ".png", ".svg", ".pdf"
 
 
 def save_plot(files: Sequence[Sequence[Measurement]], path: Path, at: float | None = None) -> None:
-    """A row for each file. `at` is the heat maps' wavelength; by default, where the wells differ most."""
+    """A row for each file or plate. `at` is the heat maps' wavelength; by default, where the wells differ most."""
+    files = [list(own) for file in files for _, own in groupby(file, lambda one: one.metadata.get("plate"))]
     if path.suffix.lower() not in SUFFIXES or len(files) > MAX_FILES:
         raise TiterwatchError(
-            f"--plot {path}: it takes up to {MAX_FILES} files, and a name that ends in {', '.join(SUFFIXES)}"
+            f"--plot {path}: it takes up to {MAX_FILES} files or plates, and a name that ends in {', '.join(SUFFIXES)}"
         )
     with rc_context({"text.parse_math": False}):
         figure = Figure((12, 4.2 * len(files)), layout="constrained")
@@ -99,4 +101,5 @@ def _heat_map(axes: Axes, wells: Mapping[str, Spectrum], channel: int) -> None:
     axes.figure.colorbar(axes.imshow(values), label=first.value_unit or "", shrink=0.8)
     axes.set_xticks(range(shape[1]), [str(number + 1) for number in range(shape[1])], fontsize="x-small")
     axes.set_yticks(range(shape[0]), names[: shape[0]], fontsize="x-small")
-    axes.set_title(f"At {first.axis[channel]:g} {first.axis_unit}")
+    place = [first.metadata.get("plate"), f"At {first.axis[channel]:g} {first.axis_unit}"]
+    axes.set_title(". ".join(filter(None, [*place, "The last cycle" * ("seconds" in first.metadata)])))
