@@ -5,12 +5,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from titerwatch.core.arrays import Labels, Mask, Picture, Pixels
+from titerwatch.core.arrays import MAD_TO_SIGMA, Labels, Mask, Picture, Pixels
 from titerwatch.core.kernels.jit import kernel
 
 BIN = 4
 TILE = 16  # bins along the side of a patch whose median is the local background
-MAD_TO_SIGMA = 1.4826
 THRESHOLD_SIGMAS = 4.5  # of the glass's roughness: about one false object in a 2048-pixel field
 cv2.setNumThreads(1)  # its pool would fight the workers for the cores, and gains nothing at this size
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from titerwatch.core.arrays import Floats
+from titerwatch.core.arrays import MAD_TO_SIGMA, Floats
 
 SURE = 5.0  # standard errors
 LEAST_GAIN, LEAST_SHIFT, LEAST_Q = 0.08, 0.15, 1.5  # a share; channels; times the highest normal Q residuals
@@ -89,7 +89,7 @@ def _bands(axis: Floats, normal: Floats, recent: Floats, chance: float) -> list[
     starts = np.arange(0, len(axis), max(1, len(axis) // 200))
     before, after = (np.add.reduceat(without_rays(rows), starts, axis=1) for rows in (normal, recent))
     middle = np.median(before, axis=0)
-    spread = 1.4826 * np.median(np.abs(before - middle), axis=0)
+    spread = MAD_TO_SIGMA * np.median(np.abs(before - middle), axis=0)
     scores = (np.median(after, axis=0) - middle) / (chance * np.maximum(spread, np.median(spread)) + 1e-100)
     signs = np.sign(scores) * (np.abs(scores) > max(SURE, np.abs(scores).max() / 3))
     runs = [run for run in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(signs)) + 1) if signs[run[0]]]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean, median
 
+from titerwatch.core.arrays import MAD_TO_SIGMA
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.units import readable
 from titerwatch.daemon.alarms.book import AlarmBook
@@ -87,7 +88,9 @@ def _watch_bias(results: Sequence[LabResult], book: AlarmBook, key: AlarmKey, mo
         return
     differences = [one.difference or 0.0 for one in last]
     bias = median(differences)  # one mistyped result must neither raise the alarm nor clear it
-    spread = max(fmean(one.half_width for one in last) / 2, 1.4826 * median(abs(one - bias) for one in differences))
+    spread = max(
+        fmean(one.half_width for one in last) / 2, MAD_TO_SIGMA * median(abs(one - bias) for one in differences)
+    )
     limit = monitor.bias_limits.get(key.analyte, SIGMAS * spread / math.sqrt(len(last)))
     words = f"{key.analyte} reads {readable(abs(bias))} {'above' if bias > 0 else 'below'} the lab"
     if abs(bias) > limit:

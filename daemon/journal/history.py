@@ -12,12 +12,11 @@ import numpy as np
 from titerwatch.core.arrays import Floats
 from titerwatch.daemon.alarms.causes import Spectra
 from titerwatch.daemon.journal import audit, trends
-from titerwatch.daemon.journal.reader import SAMPLES, JournalReader
+from titerwatch.daemon.journal.reader import JOINED, SAMPLES, JournalReader
 from titerwatch.daemon.journal.records import Alarm, LabResult, StoredResult, is_quiet, replicate_key
 
 EVER = 2**62
 MAX_HISTORY, NORMAL_SPECTRA, RECENT_SPECTRA = 200_000, 40, 20
-_JOINED = "FROM results JOIN measurements ON measurements.id = measurement"
 
 
 class History(JournalReader):
@@ -53,7 +52,7 @@ class History(JournalReader):
         """Return each batch's good readings as seconds and values, replicates averaged; and their intervals' width."""
         query = (
             "SELECT batch, time, results.sample, metadata, value, high - low, "
-            f"phase {_JOINED} WHERE {SAMPLES} AND model = ? "
+            f"phase {JOINED} WHERE {SAMPLES} AND model = ? "
             "AND quality = 'good' AND results.id > ? AND time BETWEEN ? AND ? "
             "AND (? OR batch IN (SELECT atom FROM json_each(?))) "
             "ORDER BY time DESC LIMIT ?"
@@ -87,7 +86,7 @@ class History(JournalReader):
 
         def spectra(clause: str, start: float, end: float, count: int) -> tuple[Floats, Floats]:
             query = (
-                f"SELECT content, coalesce(q, 0) {_JOINED} JOIN arrays ON sha256 = raw "
+                f"SELECT content, coalesce(q, 0) {JOINED} JOIN arrays ON sha256 = raw "
                 "WHERE results.id IN (SELECT id FROM results "
                 f"WHERE {SAMPLES} AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT 1000) AND {clause} "
                 "AND (source, axis) = (SELECT source, axis FROM measurements "

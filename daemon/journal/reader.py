@@ -29,9 +29,9 @@ from titerwatch.daemon.journal.records import (
 FORMAT = 1
 FILE_NAME = "journal.sqlite"
 _RESULT_FIELDS = StoredResult.__struct_fields__
-_JOINED = "FROM results JOIN measurements ON measurements.id = results.measurement"
+JOINED = "FROM results JOIN measurements ON measurements.id = results.measurement"
 _RESULTS = (
-    f"SELECT {', '.join('results.' * (name in ('id', 'sample')) + name for name in _RESULT_FIELDS)} {_JOINED} "
+    f"SELECT {', '.join('results.' * (name in ('id', 'sample')) + name for name in _RESULT_FIELDS)} {JOINED} "
     "LEFT JOIN fields USING (measurement, monitor)"
 )
 _NOT_OF_A_FIELD = PER_ANALYTE | {"t2", "q", "label"}

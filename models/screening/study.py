@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from titerwatch.core.arrays import Integers, Mask
+from titerwatch.core.arrays import MAD_TO_SIGMA, Integers, Mask
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.names import cell
 from titerwatch.core.screening.manifest import Bagging
@@ -116,7 +116,7 @@ def _in_specimens(study: Study, units: Integers, repeats: str | None) -> Study:
     raw, limit, keep = data.views.raw[name], None, np.ones(len(units), dtype=bool)
     if not fixed(data.views, name):
         noise = np.log(noise_share(raw, expected) + 1e-9)
-        spread = 1.4826 * np.median(np.abs(noise - np.median(noise)))
+        spread = MAD_TO_SIGMA * np.median(np.abs(noise - np.median(noise)))
         limit = float(np.exp(np.median(noise)) * max(np.exp(NOISE_SIGMAS * spread), LEAST_NOISE_FACTOR))
         keep = noise <= np.log(limit)
     for row in np.flatnonzero(~keep).tolist():
