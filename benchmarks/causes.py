@@ -47,7 +47,7 @@ def first_cause(fault: str, rng: np.random.Generator, folder: Path) -> str:
             content, time = wire_text(raman_spectrum(titer, rng, wear)), start + number * MINUTE
             arrival = Arrival(f"{number}.txt", "", b"", len(content), time * 1000, "sent", content=content)
             recorder.record(
-                Job("probe", [arrival], models), [process(arrival, ReadSettings(), Models({"line": model}))]
+                Job("probe", [arrival], models), process([arrival], ReadSettings(), Models({"line": model}))
             )
             if number % LAB_EVERY == 0:
                 row = LabRow("", "titer", "", time, assay * rng.normal(1, 0.01))

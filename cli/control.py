@@ -28,7 +28,7 @@ def acknowledge(config: Path, alarm: Alarm, comment: Comment) -> None:
     """Say that an alarm has been seen."""
     from titerwatch.daemon.control.commands import Acknowledge
 
-    _send(config, Acknowledge(alarm, comment))
+    send_command(config, Acknowledge(alarm, comment))
 
 
 def shelve(
@@ -37,7 +37,7 @@ def shelve(
     """Silence an alarm for up to a week. It is still recorded."""
     from titerwatch.daemon.control.commands import Shelve
 
-    _send(config, Shelve(alarm, hours, comment))
+    send_command(config, Shelve(alarm, hours, comment))
 
 
 def batch(
@@ -52,7 +52,7 @@ def batch(
     """Set the batch and phase from now on, or correct them for a past time."""
     from titerwatch.daemon.control.commands import Batch
 
-    _send(config, Batch(monitor or [], name, phase, shared.moment(since), shared.moment(until), reason))
+    send_command(config, Batch(monitor or [], name, phase, shared.moment(since), shared.moment(until), reason))
 
 
 def learn(
@@ -66,7 +66,9 @@ def learn(
     """Set new drift limits: from good batches, from a span of time, or else from the next readings."""
     from titerwatch.daemon.control.commands import Learn
 
-    _send(config, Learn(_one_monitor(config, monitor), reason, shared.moment(since), shared.moment(until), batch or []))
+    send_command(
+        config, Learn(_one_monitor(config, monitor), reason, shared.moment(since), shared.moment(until), batch or [])
+    )
 
 
 def lab(
@@ -90,7 +92,7 @@ def lab(
     rows, notes = lab_rows(sheet, live_facts(load_config(config), name).units, settings)
     for note in notes:
         tell(printable(note))
-    _send(config, Lab(name, sheet.name, rows, tolerance_minutes, reason))
+    send_command(config, Lab(name, sheet.name, rows, tolerance_minutes, reason))
 
 
 def user(config: Path, name: str, remove: Annotated[bool, Option("--remove")] = False) -> None:
@@ -105,7 +107,7 @@ def user(config: Path, name: str, remove: Annotated[bool, Option("--remove")] = 
             else sys.stdin.readline().rstrip("\r\n")
         )
 
-    _send(config, User(name, None if remove else hash_of(password())))
+    send_command(config, User(name, None if remove else hash_of(password())))
 
 
 @model.command()
@@ -153,7 +155,7 @@ def _deploy(config: Path, monitor: str | None, step: "Step", reason: str, file: 
     from titerwatch.daemon.config import load_config
     from titerwatch.daemon.control.vetting import vetted
 
-    _send(config, vetted(load_config(config), _one_monitor(config, monitor), step, reason, file))
+    send_command(config, vetted(load_config(config), _one_monitor(config, monitor), step, reason, file))
 
 
 def _one_monitor(config: Path, name: str | None) -> str:
@@ -167,7 +169,7 @@ def _one_monitor(config: Path, name: str | None) -> str:
     return name
 
 
-def _send(config: Path, command: "Command") -> None:
+def send_command(config: Path, command: "Command") -> None:
     from titerwatch.daemon.config import load_config
     from titerwatch.daemon.control.inbox import send
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from titerwatch.cli import analyses, control, instruments, offline, record, service, studies, train
+from titerwatch.cli import analyses, care, control, instruments, offline, record, service, studies, train
 from titerwatch.core.errors import TiterwatchError
 
 app = typer.Typer(
@@ -21,9 +21,10 @@ for command in (
     *(studies.compare, studies.validate, studies.transfer),
     *(analyses.deconvolve, analyses.compare_mass, analyses.volume),
     *(instruments.keys, instruments.record),
-    *(service.init, service.check, service.run, service.status, service.results, service.alarms),
+    *(service.init, service.check, service.run, service.reload, service.status, service.results, service.alarms),
     *(control.acknowledge, control.shelve, control.batch, control.learn, control.lab, control.user),
     *(record.backtest, record.checks, record.explain, record.audit, record.verify),
+    *(care.backup, care.restore, care.resend, care.write_off, care.qualify),
 ):
     app.command()(command)
 app.add_typer(control.model, name="model")

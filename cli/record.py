@@ -61,13 +61,12 @@ def verify(config: Path, head: Annotated[str | None, Option(help="A hash that `v
 
     loaded = load_config(config)
     with History.open(loaded.state) as journal, journal.snapshot():
-        if found := list(breaks(loaded, journal, head)):
+        if found := list(breaks(loaded.state, journal, head)):
             print(*found[:100], f"The journal is NOT intact: {len(found)} finding(s).", sep="\n")
             raise typer.Exit(NOT_INTACT)
-        print(
-            f"The journal is intact, with {journal.last_id('results')} results. "
-            f"Note its head elsewhere: {journal.head()}"
-        )
+        removed = journal.removed_results()
+        kept = f"{journal.last_id('results') - removed} results" + f"; retention has removed {removed}" * bool(removed)
+        print(f"The journal is intact, with {kept}. Note its head elsewhere: {journal.head()}")
 
 
 def explain(
@@ -142,7 +141,7 @@ def _explanation(found: dict[str, Any]) -> Iterator[str]:
         yield (
             f"Raw data: {len(raw['values'])} points, SHA-256 {raw['sha256']}"
             if "values" in raw
-            else f"Image: BLAKE3 {raw['blake3']}"
+            else f"Raw data: hash {raw['hash']}"
         )
     yield f"Model: {found['model']['file']}"
     if deployed:
@@ -155,6 +154,6 @@ def _explanation(found: dict[str, Any]) -> Iterator[str]:
             f"target {readable(limits['course'][0][1])}; {rules}"
         )
     if again is None:
-        yield "Not recomputed: the image was not kept. A source's `keep_images: true` keeps them."
+        yield "Not recomputed: retention has removed the raw data, or they are an image and `keep_images` was off."
     else:
         yield f"Recomputed: {again['value']}, which {'agrees' if found['agrees'] else 'DOES NOT agree'}"

@@ -1,10 +1,9 @@
 """Commands around the daemon and its config."""
 
-import logging
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, TextIO
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -33,10 +32,11 @@ def demo(
 ) -> None:
     """Run a simulated vaccine line through the real pipeline, with the live page."""
     from titerwatch.daemon.demo.plant import run_demo
-    from titerwatch.daemon.service import stop_on_signals
+    from titerwatch.daemon.logs import log_to
+    from titerwatch.daemon.service import STOP_SIGNALS, set_on_signals
 
-    _log_to(sys.stdout, "%(message)s", "titerwatch.daemon.alarms")
-    run_demo(seconds, port, fault, stop_on_signals(), lambda message: print(message, flush=True))
+    log_to(sys.stdout, "titerwatch.daemon.alarms", is_bare=True)
+    run_demo(seconds, port, fault, set_on_signals(*STOP_SIGNALS), lambda message: print(message, flush=True))
 
 
 def init(config: Annotated[Path, Argument()] = Path("titerwatch.yaml")) -> None:
@@ -58,9 +58,19 @@ def check(config: Path) -> None:
 def run(config: Path) -> None:
     """Run the daemon until it is stopped."""
     from titerwatch.daemon import service
+    from titerwatch.daemon.logs import log_to
 
-    _log_to(sys.stderr, "%(asctime)s %(levelname)s %(message)s", "titerwatch")
-    service.run(config, service.stop_on_signals())
+    log_to(sys.stderr, "titerwatch")
+    service.run(config, service.set_on_signals(*service.STOP_SIGNALS), service.set_on_signals("SIGHUP"))
+
+
+def reload(config: Path) -> None:
+    """Have the daemon take up its changed config, as SIGHUP does, and say whether it has."""
+    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.control import inbox
+
+    inbox.reload(load_config(config))
+    print(f"The daemon now runs with {config}.")
 
 
 def status(config: Path, json: AsJson = False) -> None:
@@ -127,11 +137,6 @@ def alarms(config: Path, last: Last = None, json: AsJson = False) -> None:
         print_table(headings, ([event[heading] for heading in headings] for event in events))
 
 
-def _log_to(stream: TextIO, layout: str, informative: str) -> None:
-    logging.basicConfig(stream=stream, format=layout)
-    logging.getLogger(informative).setLevel(logging.INFO)
-
-
 def _status_lines(report: dict[str, Any]) -> Iterator[str]:
     if report["running"]:
         workers = f"{len(report['workers'])} worker(s), {report['worker_restarts']} restarted"
@@ -141,6 +146,10 @@ def _status_lines(report: dict[str, Any]) -> Iterator[str]:
     else:
         yield "Not running"
     yield f"Results: {report['results']}"
+    if report["disk"]:
+        yield f"Disk: {report['disk']['bytes_left'] / 1e9:.3g} GB left" + ", which is full" * report["disk"]["full"]
+    if report["retention_held_by"]:
+        yield f"Retention is held back by {report['retention_held_by']}"
     for name, source in report["sources"].items():
         state = f"silent for {source['silent_seconds']:.0f} s, {source['waiting']} waiting, {source['lost']} lost"
         yield f"Source {name}: {source['problem'] or state}"

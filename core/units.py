@@ -1,6 +1,7 @@
 """One spelling for each unit of an axis or a signal, and one way to write a reading."""
 
 import re
+from functools import lru_cache
 
 AXIS_UNITS = frozenset({"cm-1", "nm", "um", "eV", "pixel", "channel"})
 _SPELLINGS = {
@@ -19,12 +20,14 @@ _SPELLINGS = {
 }
 
 
+@lru_cache(maxsize=256)
 def unit_in(label: str) -> str | None:
     """Return the unit that a column heading such as `Raman shift (1/cm)` states, if any."""
     label = re.sub(r"\d[\d.]*\s*nm\b", "", label).strip()  # `at 785 nm` names a laser, not a unit
     return next((unit for unit, spelling in _SPELLINGS.items() if re.search(spelling, label, re.I)), None)
 
 
+@lru_cache(maxsize=256)
 def value_unit_in(label: str) -> str | None:
     """Like `unit_in`, for a title that may name the axis's unit as well."""
     units = (

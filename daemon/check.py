@@ -1,5 +1,6 @@
 """`init` and `check`: write a first config, and hold one against the folders, models and secrets that it names."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib import resources
@@ -137,3 +138,10 @@ def state_mistakes(config: Config) -> list[str]:
         for name, source in config.sources.items()
         if isinstance(source, FolderSettings) and config.state.resolve().is_relative_to(source.path.resolve())
     ]
+
+
+if __name__ == "__main__":
+    try:
+        check_config(Path(sys.argv[1]))
+    except TiterwatchError as error:
+        sys.exit(str(error))

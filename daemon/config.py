@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, StringConstraints, V
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.access import OpcUa, Web
 from titerwatch.daemon.alarms.specification import Specification
+from titerwatch.daemon.care.settings import DiskSettings, RetentionSettings
 from titerwatch.daemon.charts.limits import DriftSettings
 from titerwatch.daemon.config_messages import explain, suggestion
 from titerwatch.daemon.outputs import Outputs
@@ -60,6 +61,8 @@ class Config(Settings):
     outputs: Outputs = Outputs()
     web: Web | None = None
     opcua: OpcUa | None = None
+    retention: RetentionSettings = RetentionSettings()
+    disk: DiskSettings = DiskSettings()
     workers: int | None = Field(default=None, ge=1, le=256)
     lease_seconds: float = Field(default=30.0, gt=0)
 

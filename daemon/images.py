@@ -21,6 +21,11 @@ def keep_image(state: Path, digest: bytes, one: Field) -> None:
     write_whole(_path(state, digest), content.getvalue())
 
 
+def remove_images(state: Path, digests: Iterable[bytes]) -> None:
+    for digest in digests if (state / "images").is_dir() else ():
+        _path(state, digest).unlink(missing_ok=True)
+
+
 def kept_image(state: Path, digest: bytes, sample: str) -> Field | None:
     if not _path(state, digest).exists():
         return None

@@ -12,6 +12,8 @@ from titerwatch.core.slim.results import FieldResult
 from titerwatch.daemon.journal.records import StoredSpectrum
 from titerwatch.drivers.sources.source import Arrival
 
+Status = Literal["read", "later", "not ready", "unreadable", "crashes"]
+
 
 class Deployment(msgspec.Struct, frozen=True):
     """A monitor's models, each by its SHA-256."""
@@ -91,10 +93,14 @@ class Measured(msgspec.Struct):
 class Outcome(msgspec.Struct):
     """What became of one arrival. `later` is no fault: the file has changed, or is not proven finished."""
 
-    status: Literal["read", "later", "not ready", "unreadable", "crashes"]
+    status: Status
     cause: str | None = None
     measurements: list[Measured] = []
     arrays: dict[bytes, bytes] = {}  # little-endian float64, by SHA-256
+    is_out_of_reach: bool = False  # its whole folder is, as when a share has gone
+
+
+OUT_OF_REACH = Outcome("later", is_out_of_reach=True)
 
 
 class ModelFacts(msgspec.Struct):

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 
 import zmq
@@ -15,18 +14,22 @@ import zmq
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.alarms.health import Health
 from titerwatch.daemon.assembler import Assembler
+from titerwatch.daemon.care.disk import Disk
+from titerwatch.daemon.care.retention import Retention
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.control.actions import carry_out
-from titerwatch.daemon.control.commands import Batch, Command, Reply
+from titerwatch.daemon.control.commands import Batch, Command, Reload, Reply, Resend
 from titerwatch.daemon.control.inbox import PATIENCE_SECONDS, open_inbox, serve_inbox
+from titerwatch.daemon.intake import SourceIntake
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.mailbox import Mailbox
-from titerwatch.daemon.messages import Done, Job, Join, Joined, Outcome
+from titerwatch.daemon.messages import OUT_OF_REACH, Done, Job, Join, Joined, Outcome
 from titerwatch.daemon.notify import notify_systemd
-from titerwatch.daemon.outputs.forwarder import Forwarder, Progress
+from titerwatch.daemon.outputs.forwarder import Forwarder
 from titerwatch.daemon.pool import START_SECONDS, Pool
 from titerwatch.daemon.queues import ATTEMPTS, Queues
 from titerwatch.daemon.recorder import Recorder
+from titerwatch.daemon.reloading import Reloader
 from titerwatch.daemon.status import FILE_NAME, Heartbeat, SourceHealth
 from titerwatch.drivers.sources.source import Arrival, Receipt
 
@@ -36,41 +39,23 @@ JOIN_SECONDS = 3.0
 FIRST_SCAN_SECONDS = 2.0
 
 
-@dataclass
-class _Intake:
-    name: str
-    mailbox: Mailbox
-    admit: Callable[[str, Arrival], None]
-    health: Health
-
-    def offer(self, arrival: Arrival) -> None:
-        self.mailbox.post(partial(self.admit, self.name, arrival))
-
-    def report(self, problem: str | None) -> None:
-        self.mailbox.post(partial(self.health.source_problems.__setitem__, self.name, problem))
-
-    def lose(self, count: int, cause: str) -> None:
-        self.mailbox.post(partial(self.health.lose, self.name, count, cause))
-
-
 class Pipeline:
-    def __init__(self, config: Config, journal: Journal, pool: Pool, recorder: Recorder) -> None:
-        self._config, self._journal, self._pool, self._recorder = config, journal, pool, recorder
+    def __init__(self, config: Config, journal: Journal, pool: Pool, reloader: Reloader) -> None:
+        self._config, self._journal, self._pool, self._reloader = config, journal, pool, reloader
+        self._recorder = Recorder(config, journal, pool.models)
         self.page: str | None = None
         self._mailbox, self._queues = Mailbox(), Queues(config.sources)
         self._sources = {name: settings.open() for name, settings in config.sources.items()}
         self._assemblers = {
             name: Assembler(getattr(settings, "set_seconds", 0)) for name, settings in config.sources.items()
         }
-        self._progress: list[Progress] = []
-        self._forwarders = [
-            Forwarder(name, settings, config, lambda done: self._mailbox.post(partial(self._progress.append, done)))
-            for name, settings in config.outputs.named().items()
-        ]
-        self._health = Health(config, recorder, self._forwarders)
+        self._forwarders = [Forwarder(name, settings, config) for name, settings in config.outputs.named().items()]
+        self._disk, self._retention = Disk(config.state, config.disk), Retention(config, journal)
+        self._health = Health(config, self._recorder, self._forwarders)
         self._last_worker = time.monotonic()
 
     def run(self, stopping: threading.Event, on_ready: Callable[[], object]) -> None:
+        """Until stopped, or until a new config is ready to take over."""
         with ExitStack() as stack:
             stack.callback((self._config.state / FILE_NAME).unlink, missing_ok=True)
             stack.callback(self._mailbox.close)
@@ -100,8 +85,10 @@ class Pipeline:
         reply = carry_out(command, user, self._config, self._journal)
         with self._journal.transaction():
             self._recorder.monitoring.refresh()
-        for one in self._forwarders if isinstance(command, Batch) else ():
-            one.rewind(self._journal.cursor(one.settings.destination, "results"))
+        for one in self._forwarders if isinstance(command, Batch | Resend) else ():
+            one.rewind()
+        if isinstance(command, Reload):
+            self._reloader.wanted.set()
         if not reply.is_refusal:
             log.info("%s: %r", user, reply.lines[-1:])
         self._heartbeat().write(self._config.state)
@@ -111,12 +98,14 @@ class Pipeline:
     def _start_threads(self, stack: ExitStack) -> None:
         parts = [(one.name, one.run, one.stop) for one in self._forwarders]
         for name, source in self._sources.items():
-            intake = _Intake(name, self._mailbox, self._admit, self._health)
+            spool = self._config.state / "spool" / name
+            intake = SourceIntake(name, spool, self._mailbox, self._admit, self._health, self._journal)
             parts.append((name, partial(source.run, intake, self._journal.taken(name)), source.stop))
-        for name, run, stop in parts:
+        for name, run, _ in parts:
             thread = threading.Thread(target=self._guard, args=(name, run), name=name, daemon=True)
             thread.start()
             stack.callback(thread.join, JOIN_SECONDS)
+        for *_, stop in parts:  # all are told before any is waited for
             stack.callback(stop)
 
     def _await_first_scans(self) -> None:
@@ -142,13 +131,13 @@ class Pipeline:
         poller.register(self._pool.socket, zmq.POLLIN)
         poller.register(self._mailbox.fileno(), zmq.POLLIN)
         next_tick = time.monotonic() + TICK_SECONDS
-        while not stopping.is_set():
+        while not stopping.is_set() and not self._reloader.next:
             poller.poll(max(0, round(1000 * (next_tick - time.monotonic())) + 1))
             self._mailbox.deliver()
             finished = list(self._pool.receive())
-            for job, _ in finished:
-                if isinstance(job, Job):
-                    self._queues.finish(job)
+            for job, reply in finished:
+                if isinstance(job, Job) and isinstance(reply, Done):
+                    self._finish(job, reply)
             self._dispatch()  # first, so that workers run while the journal is written
             for job, reply in finished:
                 if isinstance(job, Job) and isinstance(reply, Done):
@@ -160,6 +149,13 @@ class Pipeline:
             if time.monotonic() >= next_tick:
                 self._tick()
                 next_tick = time.monotonic() + TICK_SECONDS
+
+    def _finish(self, job: Job, reply: Done) -> None:
+        self._queues.finish(job)
+        if reply.outcomes[-1].is_out_of_reach:  # the source will offer them all again, in order
+            behind = self._queues.hand_back(job.source)
+            job.arrivals += behind
+            reply.outcomes += [OUT_OF_REACH] * len(behind)
 
     def _admit(self, source: str, arrival: Arrival) -> None:
         if ready := self._assemblers[source].add(arrival):
@@ -174,6 +170,8 @@ class Pipeline:
                     self._recorder.record(Job(source, [file]), [Outcome("not ready", cause)])
 
     def _dispatch(self) -> None:
+        if self._disk.is_full:
+            return
         while self._pool.has_idle and (job := self._recorder.joins.next_job() or self._queues.next_job()):
             job.models = self._recorder.monitoring.deployments
             self._pool.submit(job)
@@ -181,7 +179,7 @@ class Pipeline:
     def _store(self, job: Job, outcomes: list[Outcome]) -> None:
         for arrival, outcome, results in zip(job.arrivals, outcomes, self._recorder.record(job, outcomes), strict=True):
             final = outcome.status not in ("later", "not ready") and arrival.evidence != "growing"
-            receipt = Receipt(final, outcome.cause, results)
+            receipt = Receipt(final, outcome.cause, results, outcome.is_out_of_reach)
             for file in arrival.files:
                 self._sources[job.source].done(file, receipt)
                 if final:
@@ -192,6 +190,8 @@ class Pipeline:
             forwarder.wake()
 
     def _tick(self) -> None:
+        self._disk.measure(self._journal.reusable_bytes())
+        self._reloader.advance()
         for job, fate in self._pool.supervise():
             cause, joins = f"stopped {ATTEMPTS} workers in a row; the last one {fate}", self._recorder.joins
             if isinstance(job, Job) and not self._queues.retry(job):
@@ -204,7 +204,8 @@ class Pipeline:
         self._report_incomplete_sets()
         with self._journal.transaction():
             self._save_progress()
-            self._health.check()
+            self._health.check(self._disk, self._reloader.problem)
+        self._retention.step()
         self._wake_outputs()
         self._heartbeat().write(self._config.state)
         if self._pool.pids:
@@ -213,8 +214,8 @@ class Pipeline:
             notify_systemd("WATCHDOG=1")
 
     def _save_progress(self) -> None:
-        while self._progress:
-            self._journal.save_progress(*self._progress.pop(0))
+        for forwarder in self._forwarders:
+            forwarder.save_progress(self._journal)
 
     def _heartbeat(self) -> Heartbeat:
         sources = {
@@ -230,7 +231,9 @@ class Pipeline:
         overdue = {name: self._health.overdue_share(name) for name in self._config.monitors}
         units = {name: model.units for name, model in pool.models.items()}
         return Heartbeat(
-            os.getpid(), time.time(), self.page, pool.pids, pool.restarts, units, sources, problems, overdue
+            *(os.getpid(), time.time(), self.page, pool.pids, pool.restarts, units, sources, problems, overdue),
+            *(self._disk.room, self._disk.is_full, self._retention.held_by),
+            *(self._reloader.count, self._reloader.problem),
         )
 
 

@@ -1,10 +1,12 @@
-"""A worker's job: from one arrival to its measurements and results."""
+"""A worker's job: from arrivals to their measurements and results."""
 
+import errno
 import hashlib
 import logging
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +27,7 @@ from titerwatch.core.slim.results import FieldResult
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.daemon.images import digest_of, keep_image
 from titerwatch.daemon.journal.records import StoredSpectrum
-from titerwatch.daemon.messages import Measured, ModelFacts, Outcome, RawSpectrum
+from titerwatch.daemon.messages import OUT_OF_REACH, Measured, ModelFacts, Outcome, RawSpectrum, Status
 from titerwatch.daemon.standard_check import checked
 from titerwatch.drivers import formats
 from titerwatch.drivers.formats import packet
@@ -42,34 +44,94 @@ class Models(NamedTuple):
     shadow: Mapping[str, Model] = {}
 
 
-def process(arrival: Arrival, settings: ReadSettings, models: Models, state: Path | None = None) -> Outcome:
-    """Images are kept in the `state` folder, if the settings ask for that."""
+def process(
+    arrivals: Sequence[Arrival], settings: ReadSettings, models: Models, state: Path | None = None
+) -> list[Outcome]:
+    """The files share one run of each model. Images are kept in the `state` folder, if the settings ask for that."""
+    outcomes, pairs = list[Outcome](), list[tuple[Measurement, Measured]]()
+    for arrival in arrivals:
+        is_cut_off = outcomes and outcomes[-1].is_out_of_reach  # were the folder back now, order would be lost
+        outcome, measurements = (OUT_OF_REACH, ()) if is_cut_off else _read(arrival, settings, models, state)
+        outcomes.append(outcome)
+        pairs += zip(measurements, outcome.measurements, strict=True)
+    try:
+        _answer(pairs, models)
+    except Exception as error:
+        if len(arrivals) == 1:
+            return [_failure(arrivals[0], error)]
+        return [outcome for arrival in arrivals for outcome in process([arrival], settings, models, state)]
+    return outcomes
+
+
+def _read(
+    arrival: Arrival, settings: ReadSettings, models: Models, state: Path | None
+) -> tuple[Outcome, Sequence[Measurement]]:
     try:
         documents = [_finished(file, settings) for file in arrival.files]
         if None in documents:
-            return Outcome("later")
-        outcome = _answer(measurements := formats.parse(*filter(None, documents)), models)
+            return Outcome("later"), []
+        measurements, outcome = formats.parse(*filter(None, documents)), Outcome("read")
+        if not any(isinstance(measurements[0], model.reads) for model in models.live.values()):
+            raise UnreadableError(wrong_kind(measurements))
         is_unnumbered = arrival.evidence == "sent" and not packet.recognises(next(filter(None, documents)))
-        for one, measured in zip(measurements, outcome.measurements, strict=True):
+        for one in measurements:
+            outcome.measurements.append(measured := _describe(one, outcome.arrays))
             if is_unnumbered:  # with no sequence to tell by, equal data are a new measurement
                 measured.time_text += f"@{arrival.modified_ns}"
             if isinstance(one, Spectrum) and settings.standard and settings.standard.is_named(one.sample):
                 measured.check = checked(one, settings)
             elif isinstance(one, Field) and settings.keep_images and state:
                 keep_image(state, measured.content, one)
-        return outcome
-    except UnreadableError as error:
-        if any(file.evidence in ("none", "growing") for file in arrival.files):
-            return Outcome("later")
-        return Outcome("not ready" if isinstance(error, NotReadyError) else "unreadable", str(error))
+        return outcome, measurements
     except Exception as error:  # one odd file must not stop the line
-        log.exception("%s could not be processed", arrival.name)
+        return _failure(arrival, error), []
+
+
+def _failure(arrival: Arrival, error: Exception) -> Outcome:
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return Outcome("not ready", "cannot be kept: the disk is full")
+    if not isinstance(error, UnreadableError):
+        log.error("%s could not be processed", arrival.name, exc_info=error)
         return Outcome("crashes", f"titerwatch failed on it: {type(error).__name__}: {error}")
+    is_out_of_reach = isinstance(error.__cause__, OSError) and not _lists_files(arrival.files[0])
+    if any(file.evidence in ("none", "growing") for file in arrival.files):
+        return Outcome("later", is_out_of_reach=is_out_of_reach)
+    status: Status = "not ready" if isinstance(error, NotReadyError) else "unreadable"
+    return Outcome(status, str(error), is_out_of_reach=is_out_of_reach)
+
+
+def _lists_files(file: Arrival) -> bool:
+    """A share that is not mounted leaves an empty folder."""
+    with suppress(OSError), os.scandir(Path(os.fsdecode(file.path)).parent) as entries:
+        return any(entries)
+    return False
 
 
 def join(bundles: Sequence[Bundle[StoredSpectrum]], model: Model | None) -> list[list[Result]]:
     assert not isinstance(model, ParticleModel)
     return model.answer([bundle.of(restored) for bundle in bundles]) if model else []
+
+
+class Kept(NamedTuple):
+    """What a stored result rests on."""
+
+    sample: str
+    spectra: list[StoredSpectrum]
+    image: Field | None = None
+
+
+def answer_again(model: Model, kept: Sequence[Kept], inputs: Mapping[str, str]) -> list[list[Result]]:
+    """`inputs` says which of the model's inputs each source feeds."""
+    facts = facts_of(model)
+    if not facts.gathers:
+        return [results for results, _ in answers(model, [one.image or restored(one.spectra[0]) for one in kept])]
+    bundles = []
+    for one in kept:
+        members: dict[str, list[StoredSpectrum]] = {}
+        for spectrum in one.spectra:
+            members.setdefault(facts.inputs[0] if facts.specimens else inputs[spectrum.source], []).append(spectrum)
+        bundles.append(Bundle(members, name=one.sample))
+    return join(bundles, model)
 
 
 def restored(one: StoredSpectrum) -> Spectrum:
@@ -104,23 +166,23 @@ def _finished(file: Arrival, settings: ReadSettings) -> Document | None:
     return None if file.evidence == "quiet" and is_fresh and document.ends_abruptly else document
 
 
-def _answer(measurements: Sequence[Measurement], models: Models) -> Outcome:
+def _answer(pairs: Sequence[tuple[Measurement, Measured]], models: Models) -> None:
     """Each monitor's model answers for the kind of measurement that it reads."""
-    if not any(isinstance(measurements[0], model.reads) for model in models.live.values()):
-        raise UnreadableError(wrong_kind(measurements))
-    outcome = Outcome("read")
-    outcome.measurements = [_describe(one, outcome.arrays) for one in measurements]
+
+    def answered(model: Model) -> Iterator[tuple[Measured, tuple[list[Result], FieldResult | None]]]:
+        own = [pair for pair in pairs if isinstance(pair[0], model.reads)]
+        return zip((measured for _, measured in own), answers(model, [one for one, _ in own]), strict=False)
+
     for monitor, model in models.live.items():
-        for measured, (results, field) in zip(outcome.measurements, answers(model, measurements), strict=False):
+        for measured, (results, field) in answered(model):
             measured.results[monitor] = results
             measured.fields |= {monitor: field} if field else {}
     for monitor, model in models.shadow.items():
         try:
-            for measured, (results, _) in zip(outcome.measurements, answers(model, measurements), strict=False):
+            for measured, (results, _) in answered(model):
                 measured.shadows[monitor] = results
         except Exception:  # a candidate must never cost the live model's result
             log.exception("the shadow model of %s failed", monitor)
-    return outcome
 
 
 def answers(model: Model, measurements: Sequence[Measurement]) -> Iterator[tuple[list[Result], FieldResult | None]]:

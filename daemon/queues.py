@@ -49,6 +49,11 @@ class Queues:
         queue = self._queues[job.source]
         queue.out, queue.failures, queue.suspects = 0, 0, max(0, queue.suspects - 1)
 
+    def hand_back(self, source: str) -> list[Arrival]:
+        """All that waits."""
+        waiting, self._queues[source] = self._queues[source].waiting, _Queue()
+        return list(waiting)
+
     def retry(self, job: Job) -> bool:
         """Put a lost job back. Returns False for a single file that has had all its attempts."""
         queue = self._queues[job.source]

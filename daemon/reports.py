@@ -35,7 +35,7 @@ def _cell(value: object) -> object:
 
 
 def batch_report(config: Config, journal: History, batch: str) -> dict[str, Any]:
-    monitors = []
+    monitors, removed = [], journal.removed_results()
     for name, monitor in config.monitors.items():
         for _, start, end in (one for one in journal.batches(name) if one[0] == batch):
             statistics = journal.batch_statistics(name, batch)
@@ -53,7 +53,11 @@ def batch_report(config: Config, journal: History, batch: str) -> dict[str, Any]
                     "end": rfc3339(end),
                     "statistics": statistics,
                     "alarms": [one.public() for one in journal.alarms_during([name, *monitor.sources], start, end)],
-                    "lab": [one.public() for one in lab if journal.result(one.result).batch == batch],
+                    "lab": [
+                        one.public()
+                        for one in lab
+                        if one.result > removed and journal.result(one.result).batch == batch
+                    ],
                     "changes": [
                         one.public() for one in changes if start <= one.time <= end or one.detail.get("batch") == batch
                     ],

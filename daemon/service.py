@@ -1,110 +1,121 @@
 """Start the daemon's parts in order, and stop them in reverse."""
 
 import logging
-import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing
-from importlib import import_module
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from importlib.metadata import version
 from pathlib import Path
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.daemon.check import check_config, door_mistakes, monitor_mistakes, output_mistakes, state_mistakes
-from titerwatch.daemon.config import Config, ConfigError, load_config
-from titerwatch.daemon.control.inbox import Submit, account
-from titerwatch.daemon.control.models import configured_deployments, note_deployment
+from titerwatch.daemon.care.disk import free_bytes
+from titerwatch.daemon.check import check_config, door_mistakes, output_mistakes, state_mistakes
+from titerwatch.daemon.config import ConfigError, load_config
+from titerwatch.daemon.control.inbox import account
+from titerwatch.daemon.control.models import deployment_of, note_deployment
+from titerwatch.daemon.generation import Generation, prepare
 from titerwatch.daemon.journal.writer import Journal
-from titerwatch.daemon.messages import Deployment, ModelFacts, Plan, SourcePlan
 from titerwatch.daemon.notify import notify_systemd
 from titerwatch.daemon.pipeline import Pipeline
-from titerwatch.daemon.pool import Pool
-from titerwatch.daemon.recorder import Recorder
+from titerwatch.daemon.reloading import Reloader
 from titerwatch.daemon.state import locked
-from titerwatch.drivers.settings import ReadSettings
 
 log = logging.getLogger(__name__)
+STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGBREAK"
 
 
-def stop_on_signals() -> threading.Event:
-    stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
-    return stopping
+def set_on_signals(*names: str) -> threading.Event:
+    """Those that this system lacks are left out."""
+    event = threading.Event()
+    for name in signal.Signals.__members__.keys() & names:
+        signal.signal(signal.Signals[name], lambda *_: event.set())
+    return event
 
 
-def run(path: Path, stopping: threading.Event, on_ready: Callable[[str | None], object] = lambda page: None) -> None:
-    """Serve until `stopping` is set. `on_ready` is given the page's address."""
+def run(
+    path: Path,
+    stopping: threading.Event,
+    reloading: threading.Event | None = None,
+    on_ready: Callable[[str | None], object] = lambda page: None,
+) -> None:
+    """Serve until `stopping` is set. `on_ready` is given the page's address, once for each config that serves."""
     config = load_config(path)
     if mistakes := state_mistakes(config) + output_mistakes(config.outputs) + door_mistakes(config):
         raise ConfigError(path, mistakes)
     sys.setswitchinterval(0.001)  # a busy page or output may hold up a new reading for this long at a time
     with ExitStack() as stack:
         stack.enter_context(locked(config.state))
+        free_bytes(config.state)  # opening the journal may need the reserve
         journal = stack.enter_context(Journal.open(config.state))
+        reloader = stack.enter_context(closing(Reloader(path, config.state, reloading or threading.Event())))
         try:
-            models, changed = configured_deployments(config, journal)
-            pool = stack.enter_context(closing(Pool(_pool_size(config), _plan(config, models), config.lease_seconds)))
-            doors = _doors(config)  # imported while the workers start
-            while not pool.all_ready:
-                if stopping.is_set():
-                    return
-                pool.socket.poll(100)
-                list(pool.receive())
-                list(pool.supervise())
+            first = prepare(path, config, stopping)
         except TiterwatchError:
             check_config(path)  # names the key, where the config is to blame
             raise
-        monitors = config.monitors.items()
-        if mistakes := [one for name, it in monitors for one in monitor_mistakes(name, it, pool.models[name])]:
-            raise ConfigError(path, mistakes)
-
-        _note_start(path, config, journal, {name: models[name] for name in changed})
-        pipeline = Pipeline(config, journal, pool, Recorder(config, journal, pool.models))
-        addresses = [stack.enter_context(serving(config, pipeline.submit, pool.models)) for serving in doors]
-        pipeline.page = page = addresses[0] if config.web else None
-
-        def announce() -> None:
-            log.info("ready, watching %s%s", ", ".join(config.sources), f"; the page is at {page}" if page else "")
-            notify_systemd("READY=1")
-            on_ready(page)
-
-        pipeline.run(stopping, announce)
-        notify_systemd("STOPPING=1")
+        if first:
+            _Service(path, journal, reloader, stopping, on_ready).run(first)
     log.info("stopped")
 
 
-def _pool_size(config: Config) -> int:
-    """A source uses one worker at a time. Two at least keep a stuck file from holding up another source."""
-    return config.workers or min(len(config.sources), max(2, min(os.cpu_count() or 1, 8)))
+class _Service:
+    def __init__(
+        self,
+        path: Path,
+        journal: Journal,
+        reloader: Reloader,
+        stopping: threading.Event,
+        on_ready: Callable[[str | None], object],
+    ) -> None:
+        self._path, self._journal, self._reloader = path, journal, reloader
+        self._stopping, self._on_ready = stopping, on_ready
 
+    def run(self, serving: Generation) -> None:
+        self._serve(serving)
+        while not self._stopping.is_set() and (new := self._reloader.take()):
+            models = {name: deployment_of(self._journal, name) for name in serving.config.monitors}
+            ended = self._reloader.count
+            try:
+                self._serve(new, is_reload=True)
+                serving = new
+            except TiterwatchError as error:
+                if self._reloader.count != ended:
+                    raise
+                self._reloader.end(str(error))  # such as a port that is taken, which shows only now
+                if old := prepare(self._path, serving.config, self._stopping, models):
+                    self._serve(old._replace(new_models={it: models[it] for it in new.new_models if it in models}))
+        notify_systemd("STOPPING=1")
 
-def _plan(config: Config, models: dict[str, Deployment]) -> Plan:
-    sources = {
-        name: SourcePlan(
-            source.model_dump(mode="json", include=set(ReadSettings.model_fields)),
-            [monitor for monitor, settings in config.monitors.items() if name in settings.sources],
-        )
-        for name, source in config.sources.items()
-    }
-    return Plan(sources, os.fsencode(config.state), models)
+    def _serve(self, generation: Generation, is_reload: bool = False) -> None:
+        config, pool = generation.config, generation.pool
+        with closing(pool), ExitStack() as stack:
+            self._put_on_record(generation)
+            pipeline = Pipeline(config, self._journal, pool, self._reloader)
+            addresses = [stack.enter_context(door(config, pipeline.submit, pool.models)) for door in generation.doors]
+            pipeline.page = page = addresses[0] if config.web else None
 
+            def announce() -> None:
+                if is_reload:
+                    self._reloader.end(None)
+                watching = f"watching {', '.join(config.sources)}" + f"; the page is at {page}" * bool(page)
+                log.info("ready: titerwatch %s with %d worker(s), %s", version("titerwatch"), len(pool.pids), watching)
+                notify_systemd("READY=1")
+                self._on_ready(page)
 
-def _note_start(path: Path, config: Config, journal: Journal, new_models: Mapping[str, Deployment]) -> None:
-    """The config and its models are on record under the name of their files' owner."""
-    settings = config.model_dump(mode="json", serialize_as_any=True, fallback=str)
-    with journal.transaction():
-        if [one.detail for one in journal.changes("config")[-1:]] != [settings]:
-            journal.add_change(account(path.resolve()), "config", "", settings)
-        for name, deployment in new_models.items():
-            file = config.monitors[name].model
-            note_deployment(
-                journal, name, deployment, account(file.resolve()), step="config", reason="", file=file.name
-            )
+            pipeline.run(self._stopping, announce)
 
-
-def _doors(config: Config) -> list[Callable[[Config, Submit, Mapping[str, ModelFacts]], AbstractContextManager[str]]]:
-    """Each serves from a thread, and gives its address."""
-    names = ["web.server"] * bool(config.web) + ["opcua"] * bool(config.opcua)
-    return [import_module(f"titerwatch.daemon.{name}").serving for name in names]
+    def _put_on_record(self, generation: Generation) -> None:
+        """The config and its models, under the name of their files' owner."""
+        config, journal = generation.config, self._journal
+        settings = config.model_dump(mode="json", serialize_as_any=True, fallback=str)
+        settings["release"], before = version("titerwatch"), journal.last_change("config")
+        with journal.transaction():
+            if not before or before.detail != settings:
+                journal.add_change(account(self._path.resolve()), "config", "", settings)
+                journal.retry_problem_files()
+            for name, deployment in generation.new_models.items():
+                file = config.monitors[name].model
+                owner = account(file.resolve() if file.exists() else None)
+                note_deployment(journal, name, deployment, owner, step="config", reason="", file=file.name)

@@ -40,6 +40,11 @@ class Heartbeat(msgspec.Struct):
     sources: dict[str, SourceHealth]
     output_problems: dict[str, str | None]
     overdue: dict[str, float]  # by monitor: the share of its `silence_seconds` that has passed
+    disk_bytes: int  # left
+    is_disk_full: bool
+    retention_held_by: str | None
+    reloads: int  # that have ended, well or not
+    config_problem: str | None
 
     def write(self, state: Path) -> None:
         write_whole(state / FILE_NAME, msgspec.json.encode(self), durable=False)
@@ -59,6 +64,7 @@ def status(config: Config, journal: History) -> dict[str, Any]:
     beat = read_heartbeat(config.state)
     unread, problem_files = journal.problem_files(PROBLEM_FILES)
     outputs, alarms = {}, journal.open_alarms()
+    monitors = {name: _monitor(journal, name, share) for name, share in beat.overdue.items()} if beat else {}
     for name, output in config.outputs.named().items():
         refused, cause = journal.set_aside(output.destination)
         unsent = sum(
@@ -73,8 +79,10 @@ def status(config: Config, journal: History) -> dict[str, Any]:
         "workers": beat.workers if beat else [],
         "worker_restarts": beat.worker_restarts if beat else 0,
         "sources": msgspec.to_builtins(beat.sources) if beat else {},
-        "monitors": {name: _monitor(journal, name, share) for name, share in beat.overdue.items()} if beat else {},
-        "charts": _charts(config, journal, beat) if beat else [],
+        "monitors": monitors,
+        "charts": _charts(config, journal, beat, monitors) if beat else [],
+        "disk": beat and {"bytes_left": beat.disk_bytes, "full": beat.is_disk_full},
+        "retention_held_by": beat and beat.retention_held_by,
         "outputs": outputs,
         "results": journal.last_id("results"),
         "alarms": [alarm.public() for alarm in alarms if not alarm.cleared],
@@ -95,11 +103,11 @@ def limits_of(journal: History, name: str, analyte: str) -> tuple[WatchState, Li
     return state, msgspec.convert(journal.limits(name, analyte, state.basis)[1], Limits | None)
 
 
-def _charts(config: Config, journal: History, beat: Heartbeat) -> list[dict[str, Any]]:
+def _charts(config: Config, journal: History, beat: Heartbeat, running: dict[str, Any]) -> list[dict[str, Any]]:
     charts = []
     for name, monitor in config.monitors.items():
-        phase = Periods(journal, name).at(now())[1]
         for analyte, unit in beat.units.get(name, {}).items():
+            phase = running[name]["phase"]
             (state, limits), specification = limits_of(journal, name, analyte), monitor.limits.get(analyte)
             target = (
                 state.chart.target(limits, max(state.latest.values(), default=0))

@@ -13,6 +13,7 @@ import zmq
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import load_model
+from titerwatch.daemon.logs import log_to
 from titerwatch.daemon.messages import Deployment, Done, Failed, Job, Join, Joined, Ready, Setup
 from titerwatch.daemon.processing import Models, facts_of, join, process
 from titerwatch.daemon.state import model_path
@@ -24,7 +25,9 @@ _JOBS = msgspec.msgpack.Decoder(Job | Join)
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the daemon decides who stops
+    for name in signal.Signals.__members__.keys() & {"SIGINT", "SIGBREAK", "SIGHUP"}:
+        signal.signal(signal.Signals[name], signal.SIG_IGN)  # these reach the whole group; the daemon decides who stops
+    log_to(sys.stderr, "titerwatch")
     setup = msgspec.json.decode(sys.stdin.buffer.readline(), type=Setup)
     threading.Thread(target=_exit_with_daemon, daemon=True).start()
     socket = zmq.Context().socket(zmq.DEALER)
@@ -52,7 +55,7 @@ def main() -> None:
             reply = Joined(*(join(job.bundles, own.get(job.monitor)) for own in models_of(job.models, [job.monitor])))
         else:
             models = models_of(job.models, plan.sources[job.source].monitors)
-            reply = Done([process(arrival, settings[job.source], models, state) for arrival in job.arrivals])
+            reply = Done(process(job.arrivals, settings[job.source], models, state))
         socket.send(msgspec.msgpack.encode(reply), copy=False)
 
 

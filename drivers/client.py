@@ -16,8 +16,6 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.drivers.keys import public_key, secret_keys
 from titerwatch.drivers.packets import Header
 
-RESEND_SECONDS = 5.0
-
 
 class Client:
     """Each call returns once its measurement is stored, with its results. A resent one is stored only once."""
@@ -28,10 +26,11 @@ class Client:
         secret_key: Path | str | None = None,
         server_key: Path | str | None = None,
         timeout_seconds: float = 60.0,
+        resend_seconds: float = 5.0,
     ) -> None:
         if bool(secret_key) != bool(server_key):
             raise TiterwatchError("give secret_key and server_key together")
-        self._address, self._timeout_seconds = address, timeout_seconds
+        self._address, self._timeout_seconds, self._resend_seconds = address, timeout_seconds, resend_seconds
         self._keys = (*secret_keys(secret_key), public_key(server_key)) if secret_key and server_key else None
         self._sender, self._sequence, self._socket = secrets.token_hex(8), -1, self._connect()
 
@@ -76,7 +75,7 @@ class Client:
         header, deadline = msgspec.json.encode(Header(**facts)), time.monotonic() + self._timeout_seconds
         while (left := deadline - time.monotonic()) > 0:
             self._socket.send_multipart([header, *numbers], copy=False)
-            if self._socket.poll(round(1000 * min(left, RESEND_SECONDS))):
+            if self._socket.poll(round(1000 * min(left, self._resend_seconds))):
                 answer = msgspec.json.decode(self._socket.recv())
                 if not answer["stored"]:
                     raise TiterwatchError(f"the measurement was refused: {answer['cause']}")

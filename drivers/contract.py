@@ -2,9 +2,10 @@
 
 import queue
 import random
+import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +74,8 @@ def _check_measurements(measurements: Sequence[Measurement]) -> None:
 class RecordingIntake:
     """Stands in for the daemon."""
 
-    def __init__(self) -> None:
+    def __init__(self, spool: Path) -> None:
+        self.spool = spool
         self.arrivals: queue.SimpleQueue[Arrival] = queue.SimpleQueue()
         self.problems: list[str | None] = []
         self.lost = 0
@@ -87,11 +89,15 @@ class RecordingIntake:
     def lose(self, count: int, cause: str) -> None:
         self.lost += count
 
+    def forget(self, names: Collection[str]) -> None:
+        """Nothing is remembered."""
+
 
 def check_source(settings: SourceSettings, measure: Callable[[], object] = lambda: None) -> Sequence[Measurement]:
     """Run the source while `measure` makes its instrument measure. Return what it offered first."""
     assert not settings.mistakes(), settings.mistakes()
-    source, intake = settings.open(), RecordingIntake()
+    spool = tempfile.TemporaryDirectory()
+    source, intake = settings.open(), RecordingIntake(Path(spool.name))
     thread = threading.Thread(target=source.run, args=(intake, {}), daemon=True)
     thread.start()
     threading.Thread(target=measure, daemon=True).start()
@@ -106,6 +112,7 @@ def check_source(settings: SourceSettings, measure: Callable[[], object] = lambd
     finally:
         source.stop()
         thread.join(3)
+        spool.cleanup()
     assert not thread.is_alive(), "it does not stop within 3 s"
     assert None in intake.problems, "it never reports that it works"
     return measurements

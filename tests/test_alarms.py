@@ -1,12 +1,12 @@
 import pytest
 
 from support.spectra import measure, two_column
-from support.waiting import wait_for
 from titerwatch.core.result import Result
 from titerwatch.daemon.alarms.book import AlarmBook
 from titerwatch.daemon.alarms.watch import Reading, Watch
 from titerwatch.daemon.config import Monitor
 from titerwatch.daemon.journal.writer import Journal
+from titerwatch.daemon.qualify.waiting import wait_for
 
 
 @pytest.fixture

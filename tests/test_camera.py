@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from support.command import call, output, records, refusal
 from support.spectra import measure, two_column
-from support.waiting import wait_for
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers.simulators.slim_camera import as_tiff, frames, scene
 
 

@@ -9,7 +9,7 @@ import pytest
 from support.command import output, records, refusal
 from support.specimens import KINDS, cohort, sample_of
 from support.spectra import two_column, wdf, wide_table
-from support.waiting import wait_for
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.export.train import train
 from titerwatch.models.choices import Choices
 from titerwatch.models.data.request import Data

@@ -9,7 +9,7 @@ import pytest
 
 from support.command import output, records, refusal
 from support.spectra import AXIS, band, measure, spectrum, two_column, wide_table
-from support.waiting import wait_for
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.daemon.standard_check import checked
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.drivers.simulators.vaccine_line import RAMAN_AXIS, Wear, raman_spectrum, wire_text

@@ -14,7 +14,7 @@ import pytest
 
 from support.command import call, records, refusal
 from support.spectra import measure, two_column, wdf
-from support.waiting import wait_for
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.daemon.queues import Queues
 from titerwatch.drivers.sources.source import Arrival
 

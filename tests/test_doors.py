@@ -11,7 +11,7 @@ from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 from asyncua.sync import Client
 
 from support.command import output, refusal
-from support.influx import free_port
+from titerwatch.daemon.qualify.influxd import free_port
 
 
 @pytest.mark.parametrize("door", ["web", "opcua"])

@@ -12,8 +12,8 @@ import psutil
 
 from support.command import output
 from support.spectra import measure, two_column, wdf, wide_table
-from support.waiting import wait_for
 from titerwatch.daemon.processing import Models, process
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers.contract import RecordingIntake
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.drivers.sources import folder
@@ -197,10 +197,10 @@ def test_a_locked_file_is_offered_until_it_opens(tmp_path, model, rng, monkeypat
     with watched(tmp_path) as (source, intake):
         with monkeypatch.context() as locked:
             locked.setattr(Path, "read_bytes", Mock(side_effect=PermissionError(13, "Permission denied")))
-            outcome = process(arrival := intake.arrivals.get(timeout=30), ReadSettings(), Models({"line": model}))
+            [outcome] = process([arrival := intake.arrivals.get(timeout=30)], ReadSettings(), Models({"line": model}))
         assert (outcome.status, outcome.cause) == ("not ready", "cannot be opened: Permission denied")
         source.done(arrival, Receipt(False))
-        assert process(intake.arrivals.get(timeout=30), ReadSettings(), Models({"line": model})).status == "read"
+        assert process([intake.arrivals.get(timeout=30)], ReadSettings(), Models({"line": model}))[0].status == "read"
 
 
 def test_on_a_large_share_with_no_notices_a_glance_finds_new_files(tmp_path, monkeypatch):
@@ -222,7 +222,7 @@ def test_on_a_large_share_with_no_notices_a_glance_finds_new_files(tmp_path, mon
 def watched(path):
     source, intake = (
         folder.FolderSettings(driver="folder", path=path, quiet_seconds=0.1, scan_seconds=0.05).open(),
-        RecordingIntake(),
+        RecordingIntake(path),
     )
     (thread := threading.Thread(target=source.run, args=(intake, {}))).start()
     try:

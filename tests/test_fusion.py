@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.command import call, output, records, refusal
-from support.waiting import wait_for
 from titerwatch.core.pairing import Candidate, identify, pair
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers.simulators import vaccine_line as plant
 from titerwatch.export.train import train
 from titerwatch.models.choices import Choices

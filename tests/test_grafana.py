@@ -11,7 +11,7 @@ import yaml
 
 from support.command import output
 from support.spectra import measure, wide_table
-from support.waiting import wait_for
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers.simulators import slim_camera as camera
 
 FOLDER = Path(__file__).parents[1] / "grafana"

@@ -8,10 +8,10 @@ import pytest
 
 from support.files import PLATES, spc
 from support.spectra import AXIS, measure, two_column, wdf, wide_table
-from support.waiting import wait_for
 from titerwatch.core.errors import NotReadyError
 from titerwatch.core.exports import are_one
 from titerwatch.core.roles import role_of
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers import formats
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.settings import ReadSettings

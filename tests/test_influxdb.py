@@ -8,10 +8,10 @@ import pytest
 
 from support.command import output
 from support.spectra import measure, two_column, wide_table
-from support.waiting import wait_for
 from titerwatch.daemon.journal.records import AlarmEvent
 from titerwatch.daemon.outputs.influx_writer import InfluxWriter
 from titerwatch.daemon.outputs.output import TryLaterError
+from titerwatch.daemon.qualify.waiting import wait_for
 
 
 def outputs(influx, **settings):

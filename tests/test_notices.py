@@ -8,8 +8,8 @@ import zmq
 
 from support.command import output
 from support.hook import Hook
-from support.influx import free_port
-from support.waiting import wait_for
+from titerwatch.daemon.qualify.influxd import free_port
+from titerwatch.daemon.qualify.waiting import wait_for
 
 LIMITS = {"limits": {"glucose": {"high": 11}}}
 

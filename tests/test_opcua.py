@@ -7,8 +7,8 @@ from asyncua import ua
 from asyncua.sync import Client
 
 from support.command import output, records
-from support.influx import free_port
-from support.waiting import wait_for
+from titerwatch.daemon.qualify.influxd import free_port
+from titerwatch.daemon.qualify.waiting import wait_for
 
 
 def client(port, user=None, password=None):

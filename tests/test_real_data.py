@@ -9,9 +9,9 @@ from renishawWiRE import WDFReader
 
 from support.command import output, records
 from support.spectra import two_column
-from support.waiting import wait_for
 from titerwatch.core.acquisition import acquisition_of
 from titerwatch.core.errors import UnreadableError
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers.formats import read, renishaw_wdf
 from titerwatch.drivers.formats.document import load
 from titerwatch.drivers.settings import ReadSettings

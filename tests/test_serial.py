@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from support.command import output, records, refusal
 from support.spectra import AXIS, measure
-from support.waiting import wait_for
 from support.wire import Cable
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers.contract import RecordingIntake, check_source
 from titerwatch.drivers.simulators.ocean_sts import COEFFICIENTS, PIXELS, SimulatedSTS
 from titerwatch.drivers.sources import feed, ocean
@@ -134,12 +134,12 @@ def test_a_url_reaches_an_instrument_that_is_asked_for_each_spectrum():
 
 
 @pytest.mark.parametrize("request_", ["", "M"], ids=["unasked", "asked"])
-def test_an_instrument_that_outruns_the_daemon_is_counted_or_slowed(cable, monkeypatch, request_):
+def test_an_instrument_that_outruns_the_daemon_is_counted_or_slowed(cable, monkeypatch, tmp_path, request_):
     monkeypatch.setattr(feed, "MAX_MESSAGES", 5)
     asked = bytearray()
     wire = cable(lambda received: asked.extend(received) or b"1,2\n" * (len(received) if request_ else 3))
     settings = LineSettings(driver="line", port=str(wire.link), channels=2, request=request_, interval_seconds=0)
-    source, intake = settings.open(), RecordingIntake()
+    source, intake = settings.open(), RecordingIntake(tmp_path / "spool")
     (thread := threading.Thread(target=source.run, args=(intake, {}))).start()
     wait_for(lambda: intake.arrivals.qsize() >= 5, "five spectra")
     thread.join(0.4)

@@ -16,11 +16,10 @@ import tifffile
 import zmq
 
 from support.command import records, refusal
-from support.influx import free_port
 from support.spectra import AXIS, measure
-from support.waiting import wait_for
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.drivers import client
+from titerwatch.daemon.qualify.influxd import free_port
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers.client import Client
 from titerwatch.drivers.keys import make_keys
 from titerwatch.drivers.simulators.examples import write_examples
@@ -61,10 +60,9 @@ def test_a_spectrum_is_answered_once_it_is_stored_and_a_resend_is_stored_once(li
     assert line.alarms() == [("gap", "raised")]
 
 
-def test_a_client_loses_nothing_when_the_daemon_is_killed(line, address, rng, monkeypatch):
-    monkeypatch.setattr(client, "RESEND_SECONDS", 0.5)
+def test_a_client_loses_nothing_when_the_daemon_is_killed(line, address, rng):
     listening(line, address).start()
-    with Client(address) as sender, ThreadPoolExecutor(1) as thread:
+    with Client(address, resend_seconds=0.5) as sender, ThreadPoolExecutor(1) as thread:
         sent = thread.map(lambda n: sender.send_spectrum(AXIS, measure(5, rng), sample=f"s{n}"), range(300))
         line.results(20)
         line.kill()

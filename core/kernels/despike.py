@@ -5,7 +5,7 @@ import numpy as np
 from titerwatch.core.arrays import Floats
 from titerwatch.core.kernels.jit import kernel
 
-MAD_TO_SIGMA = 1 / 0.6745
+MAD_TO_SIGMA = 1 / 0.6745  # as published; its last digits are part of the model format
 NEIGHBOURS = 3  # on each side of a point that is replaced
 QUIET_SIGMAS = 3.0  # a shoulder is level if it moves no more than noise does...
 SHOULDER_SHARE = 0.2  # ...or no more than this share of the spike's height

@@ -14,6 +14,8 @@ CAUSES: dict[str, Cause] = {
     "class": "process",
     "bias": "model",
     "output": "system",
+    "disk": "system",
+    "config": "system",
 }
 
 
@@ -38,7 +40,19 @@ class AlarmBook:
 
     def standing(self, key: AlarmKey) -> str | None:
         """Its message, if it stands."""
-        return self._journal.alarm(self._latest[key].alarm).message if key in self.active else None
+        if key not in self.active:
+            return None
+        latest = self._latest[key]
+        return latest.message if latest.state == "raised" else self._journal.alarm(latest.alarm).message
+
+    def reflect(self, key: AlarmKey, problem: str | None, cleared: str, is_news: bool = True) -> None:
+        """Have it stand while there is a problem. One that is news is raised anew if its words have changed."""
+        if problem is None:
+            self.clear(key, now(), cleared)
+            return
+        if is_news and problem != self.standing(key):
+            self.make_way(key, now())
+        self.raise_(key, now(), problem)
 
     def make_way(self, key: AlarmKey, time: int) -> None:
         """For another fault of its kind, which an alarm that stands must not hide."""

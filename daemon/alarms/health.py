@@ -1,16 +1,18 @@
-"""Alarms about the service itself: a source that cannot be read, a silent instrument, a stuck output."""
+"""Alarms about the service itself: an unreadable source, a silent instrument, a stuck output, a full disk."""
 
 import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from titerwatch.daemon.care.disk import Disk
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.journal.records import AlarmKey, is_quiet, now, readable_time
 from titerwatch.daemon.outputs.forwarder import Forwarder
 from titerwatch.daemon.recorder import Recorder
 
 GAP_SECONDS = 60.0  # with no loss, for the alarm to clear
+_DISK, _CONFIG = AlarmKey("disk", "state"), AlarmKey("config", "daemon")
 
 
 class Health:
@@ -25,6 +27,7 @@ class Health:
         self._paired = {name for name, facts in recorder.monitoring.facts.items() if len(facts.inputs) > 1}
         self._gaps: dict[str, str] = {}
         self._configured = {
+            *(_DISK, _CONFIG),
             *(key for own in recorder.monitoring.watches.values() for watch in own.values() for key in watch.keys),
             *recorder.monitoring.standards.keys,
             *(AlarmKey("control", name) for name, monitor in config.monitors.items() if monitor.controls),
@@ -56,17 +59,16 @@ class Health:
         self.lost[source] += count
         self._last_loss[source], self._gaps[source] = time.monotonic(), cause
 
-    def check(self) -> None:
+    def check(self, disk: Disk, config_problem: str | None) -> None:
         alarms = self._recorder.alarms
+        alarms.reflect(_DISK, disk.problem, "there is room again", is_news=disk.is_full)
+        alarms.reflect(_CONFIG, config_problem, "the config is in order again")
         alarms.unshelve_due()
         self._recorder.monitoring.standards.check()
         for key in alarms.active - self._configured:
             alarms.clear(key, now(), "no longer in the config")
         for name, problem in self.source_problems.items():
-            if problem:
-                alarms.raise_(AlarmKey("source", name), now(), problem)
-            else:
-                alarms.clear(AlarmKey("source", name), now(), "it can be read again")
+            alarms.reflect(AlarmKey("source", name), problem, "it can be read again", is_news=False)
         for name, when in self._last_loss.items():
             total = f"{self.lost[name]} measurement(s) have been lost since the start"
             if cause := self._gaps.pop(name, None):

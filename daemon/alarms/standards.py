@@ -40,8 +40,5 @@ class Standards:
 
     def check(self) -> None:
         for key in self.keys:
-            if (doubt := next(self.doubts(key.subject, now()), None)) is None:
-                self._book.clear(key, now(), "the standard has passed its check")
-            elif (message := f"{doubt[0].reason}; {_HINT}") != self._book.standing(key):
-                self._book.make_way(key, now())
-                self._book.raise_(key, now(), message)
+            doubt = next(self.doubts(key.subject, now()), None)
+            self._book.reflect(key, doubt and f"{doubt[0].reason}; {_HINT}", "the standard has passed its check")

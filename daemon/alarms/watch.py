@@ -109,7 +109,8 @@ class Watch:
         self._journal.save_chart(self._name, self._analyte, msgspec.json.encode(self._state).decode())
 
     def is_late(self, clock: str, time: int) -> bool:
-        return time < self._state.latest.get(clock, time)
+        """No reading is charted ahead of its storing, so a latest one in the future means a clock that was set back."""
+        return time < self._state.latest.get(clock, time) <= now()
 
     def observe(self, reading: Reading) -> None:
         """A late reading can raise a specification or a class alarm, and no more."""

@@ -50,6 +50,24 @@ def _lines(command: commands.Command, user: str, config: Config, journal: Journa
             Users(config.state).set(command.name, command.password_hash)
             journal.add_change(user, "user", "", {"name": command.name, "removed": command.password_hash is None})
             return [f"{command.name} can {'now' if command.password_hash else 'no longer'} log in"]
+        case commands.Resend() | commands.WriteOff():
+            return [_settle_output(command, user, config, journal)]
+        case commands.Reload():
+            journal.add_change(user, "reload", "", {})
+            return ["the config is being read again"]
+
+
+def _settle_output(command: commands.Resend | commands.WriteOff, user: str, config: Config, journal: Journal) -> str:
+    if (output := config.outputs.influxdb) is None:
+        raise TiterwatchError("the config has no outputs.influxdb")
+    refused = journal.drop_refusals(output.destination)
+    if isinstance(command, commands.WriteOff):
+        journal.add_change(user, "write-off", "", {"records": refused, "reason": command.reason})
+        return f"{refused} refused record(s) are written off"
+    for stream in output.streams:
+        journal.save_progress(output.destination, stream, 0, {})
+    journal.add_change(user, "resend", "", {"to": output.destination})
+    return f"the whole journal will be sent to {output.database} again; `titerwatch status` shows what is left"
 
 
 def _handle_alarm(command: commands.Acknowledge | commands.Shelve, user: str, journal: Journal) -> str:

@@ -79,7 +79,19 @@ class User(_Command, frozen=True):
     password_hash: str | None  # None removes the user
 
 
-Command = Acknowledge | Shelve | Batch | Learn | Deploy | Lab | User
+class Resend(_Command, frozen=True):
+    pass
+
+
+class WriteOff(_Command, frozen=True):
+    reason: Words
+
+
+class Reload(_Command, frozen=True):
+    pass
+
+
+Command = Acknowledge | Shelve | Batch | Learn | Deploy | Lab | User | Resend | WriteOff | Reload
 
 
 class Reply(msgspec.Struct, frozen=True):

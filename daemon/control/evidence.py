@@ -4,12 +4,12 @@ import hashlib
 import math
 import sqlite3
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.control.batches import Periods
@@ -19,21 +19,23 @@ from titerwatch.daemon.journal.records import Change, StoredResult, StoredSpectr
 from titerwatch.daemon.state import model_path
 
 
-def breaks(config: Config, journal: History, head: str | None) -> Iterator[str]:
+def breaks(state: Path, journal: History, head: str | None = None) -> Iterator[str]:
     """`head` is a hash that was noted elsewhere earlier. Only that shows a chain that was cut or written anew."""
     try:
-        yield from _breaks(config, journal, head)
+        yield from _breaks(state, journal, head)
     except (ValueError, KeyError, TypeError, sqlite3.DatabaseError) as error:
         yield f"part of it cannot be read any more: {type(error).__name__}: {error}"
 
 
-def _breaks(config: Config, journal: History, head: str | None) -> Iterator[str]:
+def _breaks(state: Path, journal: History, head: str | None) -> Iterator[str]:
     yield from journal.breaks()
-    yield from damaged_images(config.state)
+    yield from damaged_images(state)
     if head and not journal.has_link(head):
-        yield f"no link has the hash {head}: the chain was cut short or written anew"
+        yield f"no link has the hash {head}: the chain was cut short or written anew" + (
+            ", or retention has removed that link" * bool(journal.cut().link)
+        )
     for model in sorted(journal.models_used()):
-        path = model_path(config.state, model)
+        path = model_path(state, model)
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != model:
             yield f"the model {model[:12]} was changed or removed"
     periods: dict[str, Periods] = {}
@@ -52,14 +54,15 @@ def explain(config: Config, journal: History, number: int) -> dict[str, Any]:
         for one in before
         if one.detail.get("analyte") == result.analyte and one.detail["basis"].startswith(result.model)
     ]
-    spectra = list(filter(None, map(journal.spectrum, journal.members(result))))
+    members = journal.members(result)
+    spectra = list(filter(None, map(journal.spectrum, members))) if min(members) > journal.cut().raw else []
     again, manifest = _recomputed(config, journal, result, spectra, settings.get("sources", {}))
     return {
         "result": result.public(),
         "recomputed": again and again.public(),
         "agrees": again
         and all(_is_same(getattr(again, key), getattr(result, key)) for key in ("value", "low", "high", "t2", "q")),
-        "raw": [_public(one) for one in spectra] or [{"blake3": journal.raw_hash(result.measurement).hex()}],
+        "raw": [_public(one) for one in spectra] or [{"hash": journal.raw_hash(result.measurement).hex()}],
         "model": {"sha256": result.model, "file": str(model_path(config.state, result.model)), "manifest": manifest},
         "deployed": _last([one for one in before if one.detail.get("live") == result.model], "model"),
         "specification": settings.get("limits", {}).get(result.analyte),
@@ -90,25 +93,13 @@ def _public(one: StoredSpectrum) -> dict[str, Any]:
 def _recomputed(
     config: Config, journal: History, result: StoredResult, spectra: list[StoredSpectrum], inputs: dict[str, str]
 ) -> tuple[Result | None, dict[str, Any]]:
-    """None for an image that was not kept."""
+    """None if the raw data were not kept."""
     from titerwatch.core.model_file import load_model  # the daemon's own process stays free of the heavy libraries
-    from titerwatch.daemon.processing import answers, facts_of, join, restored
+    from titerwatch.daemon.processing import Kept, answer_again
 
     model = load_model(model_path(config.state, result.model))
-    facts, found = facts_of(model), list[Result]()
-    if facts.gathers:
-        members = {
-            name: own
-            for name in facts.inputs
-            if (own := [one for one in spectra if facts.specimens or inputs.get(one.source) == name])
-        }
-        [found] = join([Bundle(members, name=result.sample)], model)
-    elif (
-        one := restored(spectra[0])
-        if spectra
-        else kept_image(config.state, journal.raw_hash(result.measurement), result.sample)
-    ):
-        found = next(answers(model, [one]))[0]
+    image = None if spectra else kept_image(config.state, journal.raw_hash(result.measurement), result.sample)
+    found = answer_again(model, [Kept(result.sample, spectra, image)], inputs)[0] if image or spectra else []
     manifest = msgspec.to_builtins(model.manifest)
     brief = {key: manifest[key] for key in ("task", "heads", "classes", "domains") if key in manifest}
     return next((one for one in found if one.analyte == result.analyte), None), brief

@@ -11,12 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import psutil
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.files import write_whole
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.control.actions import carry_out
-from titerwatch.daemon.control.commands import Command, Reply
+from titerwatch.daemon.control.commands import Command, Reload, Reply
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.state import BusyError, locked
 from titerwatch.daemon.status import read_heartbeat
@@ -58,6 +59,20 @@ def send(config: Config, command: Command) -> list[str]:
     if reply.is_refusal:
         raise TiterwatchError(reply.lines[0])
     return reply.lines
+
+
+def reload(config: Config) -> None:
+    """Return once the new config serves."""
+    if (before := read_heartbeat(config.state)) is None:
+        raise TiterwatchError(f"no daemon is running on {config.state}")
+    send(config, Reload())
+    deadline = time.monotonic() + 2 * PATIENCE_SECONDS
+    while not (beat := read_heartbeat(config.state)) or beat.reloads == before.reloads:
+        if time.monotonic() > deadline or not psutil.pid_exists(before.pid):
+            raise TiterwatchError("the daemon has not come back; see its log")
+        time.sleep(0.05)
+    if beat.config_problem:
+        raise TiterwatchError(beat.config_problem)
 
 
 def open_inbox(state: Path) -> None:

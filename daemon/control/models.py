@@ -15,9 +15,9 @@ from titerwatch.daemon.state import keep_model
 
 
 def deployment_of(journal: History, monitor: str) -> Deployment:
-    if not (changes := journal.changes("model", monitor)):
+    if not (change := journal.last_change("model", monitor)):
         raise TiterwatchError(f"{monitor} has no model yet; start the daemon once")
-    return Deployment(changes[-1].detail["live"], changes[-1].detail["shadow"])
+    return Deployment(change.detail["live"], change.detail["shadow"])
 
 
 def configured_deployments(config: Config, journal: History) -> tuple[dict[str, Deployment], list[str]]:
@@ -28,8 +28,8 @@ def configured_deployments(config: Config, journal: History) -> tuple[dict[str, 
             sha256 = keep_model(config.state, monitor.model.read_bytes())
         except OSError as error:
             raise TiterwatchError(f"{monitor.model}: {error.strerror}") from error
-        before = [one.detail["live"] for one in journal.changes("model", name) if one.detail["step"] == "config"]
-        is_same = before[-1:] == [sha256]
+        before = journal.last_change("model", name, step="config")
+        is_same = before is not None and before.detail["live"] == sha256
         deployments[name] = deployment_of(journal, name) if is_same else Deployment(sha256)
         changed += [name] * (not is_same)
     return deployments, changed

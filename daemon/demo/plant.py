@@ -73,7 +73,7 @@ def run_demo(
         for command in (User("demo", hash_of(password)), Batch(batch="SIM-001", phase="running")):
             send(load_config(config), command)
         try:
-            service.run(config, stopping, on_ready)
+            service.run(config, stopping, on_ready=on_ready)
         finally:
             stopping.set()
             if plant.is_alive():

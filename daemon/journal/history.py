@@ -1,8 +1,10 @@
 """The queries that look back: for limits, causes, batches, the lab, shadows and the audit."""
 
+import sqlite3
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import groupby
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -13,7 +15,7 @@ from titerwatch.core.arrays import Floats
 from titerwatch.daemon.alarms.causes import Spectra
 from titerwatch.daemon.journal import audit, trends
 from titerwatch.daemon.journal.reader import JOINED, SAMPLES, JournalReader
-from titerwatch.daemon.journal.records import Alarm, LabResult, StoredResult, is_quiet, replicate_key
+from titerwatch.daemon.journal.records import DAY, Alarm, LabResult, StoredResult, is_quiet, replicate_key
 
 EVER = 2**62
 MAX_HISTORY, NORMAL_SPECTRA, RECENT_SPECTRA = 200_000, 40, 20
@@ -227,6 +229,39 @@ class History(JournalReader):
 
     def models_used(self) -> set[str]:
         return {model for (model,) in self._db.execute("SELECT DISTINCT model FROM results")}
+
+    def first_of_last_days(self, days: int) -> int:
+        """The first measurement of today and so many days before it, counting only days with a measurement."""
+        return int(self._one("SELECT measurement FROM days ORDER BY measurement DESC LIMIT 1 OFFSET ?", days) or 0)
+
+    def first_since(self, time: int) -> int:
+        """The first measurement of that time's day."""
+        return int(self._one("SELECT min(measurement) FROM days WHERE day >= ?", time // DAY) or EVER)
+
+    def first_behind(self, result: int) -> int:
+        """The first measurement that the results after this one rest on."""
+        later = "SELECT measurement FROM results WHERE id > ? ORDER BY id LIMIT 100"
+        return int(self._one(f"SELECT min(measurement) FROM ({later})", result) or EVER)
+
+    def first_refused(self, destination: str) -> int:
+        query = "SELECT min(record) FROM set_aside WHERE destination = ? AND stream = 'results'"
+        return int(self._one(query, destination) or EVER)
+
+    def cut(self) -> audit.Cut:
+        return audit.last_cut(self._db)
+
+    def removed_results(self) -> int:
+        return audit.base_link(self._db, self.cut()).last("results")
+
+    def reusable_bytes(self) -> int:
+        """What retention has freed inside the file."""
+        return int(self._one("PRAGMA freelist_count") * self._one("PRAGMA page_size"))
+
+    def copy_to(self, path: Path) -> None:
+        """As one file, which also opens from a read-only share."""
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
 
     def head(self) -> str:
         return audit.last_link(self._db).hash.hex()

@@ -154,7 +154,8 @@ class JournalReader:
 
     def result(self, number: int) -> StoredResult:
         if (found := next(self._results("WHERE results.id = ?", number), None)) is None:
-            raise TiterwatchError(f"there is no result {number}")
+            cause = "; retention has removed it" * (0 < number < self.last_id("results"))
+            raise TiterwatchError(f"there is no result {number}{cause}")
         return found
 
     def after(self, stream: Stream, position: int, count: int) -> Sequence[Record]:
@@ -200,19 +201,24 @@ class JournalReader:
         alarms = (self.alarm(event.alarm) for event in self.alarm_states())
         return [one for one in alarms if not (one.cleared and one.acknowledged_by) or one.shelved_until]
 
-    def changes(self, kind: str | None = None, monitor: str = "") -> list[Change]:
-        clause, values = ("WHERE kind = ? AND monitor = ?", [kind, monitor]) if kind else ("", [])
-        rows = self._db.execute(f"SELECT * FROM changes {clause} ORDER BY id", values)
+    def _changes(self, clause: str, *values: object) -> list[Change]:
+        rows = self._db.execute(f"SELECT * FROM changes {clause}", values)
         return [Change(*(*facts, msgspec.json.decode(detail))) for *facts, detail in rows]
+
+    def changes(self, kind: str | None = None, monitor: str = "") -> list[Change]:
+        if kind is None:
+            return self._changes("ORDER BY id")
+        return self._changes("WHERE kind = ? AND monitor = ? ORDER BY id", kind, monitor)
+
+    def last_change(self, kind: str, monitor: str = "", **detail: str) -> Change | None:
+        own = "".join(f" AND json_extract(detail, '$.{key}') = ?" for key in detail)
+        clause = f"WHERE kind = ? AND monitor = ?{own} ORDER BY id DESC LIMIT 1"
+        return next(iter(self._changes(clause, kind, monitor, *detail.values())), None)
 
     def limits(self, monitor: str, analyte: str, basis: str) -> tuple[int, dict[str, Any] | None]:
         """The change that last set them or started their learning, and the limits."""
-        own = [
-            one
-            for one in self.changes("limits", monitor)
-            if (one.detail["analyte"], one.detail["basis"]) == (analyte, basis)
-        ]
-        return (own[-1].id, own[-1].detail["limits"]) if own else (0, None)
+        change = self.last_change("limits", monitor, analyte=analyte, basis=basis)
+        return (change.id, change.detail["limits"]) if change else (0, None)
 
     def checks(self, source: str) -> list[Check]:
         """The latest first."""

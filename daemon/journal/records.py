@@ -11,6 +11,7 @@ from titerwatch.core.names import NAMED_BY, column_key
 from titerwatch.core.result import Result
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+DAY = 86400 * 10**6
 Stream = Literal["results", "alarms", "lab"]
 Cause = Literal["process", "instrument", "model", "system"]
 

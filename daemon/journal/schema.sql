@@ -42,6 +42,25 @@ CREATE TABLE measurements (
 );
 
 CREATE INDEX exports ON measurements (source, stem, position);
+CREATE INDEX raws ON measurements (raw);
+CREATE INDEX axes ON measurements (axis);
+
+-- The first measurement that was stored on each day. Retention counts these, so a wrong clock cannot age the journal.
+CREATE TABLE days (
+    day INTEGER PRIMARY KEY,
+    measurement INTEGER NOT NULL
+);
+
+-- How far retention has got. Only the latest row counts.
+CREATE TABLE cuts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    raw INTEGER NOT NULL,           -- the last measurement whose raw data are removed
+    link INTEGER NOT NULL,          -- the last link whose measurements and results are removed
+    lasting TEXT NOT NULL           -- JSON: for each table that is never pruned, a hash of its rows up to that link
+);
+
+-- The identities of removed measurements, whose files may still lie in a folder.
+CREATE TABLE removed (identity BLOB PRIMARY KEY) WITHOUT ROWID;
 
 CREATE TABLE results (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -139,16 +158,17 @@ CREATE TABLE audit (
 
 -- Spectra that a monitor answers for together. `leader` is the measurement that has their results; none while they wait.
 CREATE TABLE gathered (
-    place INTEGER PRIMARY KEY,
+    place INTEGER PRIMARY KEY AUTOINCREMENT,
     monitor TEXT NOT NULL,
     measurement INTEGER NOT NULL REFERENCES measurements,
     leader INTEGER REFERENCES measurements,
-    UNIQUE (monitor, measurement)
+    UNIQUE (measurement, monitor)
 );
 CREATE INDEX leaders ON gathered (monitor, leader);
 
 -- The particles behind an image's results, which are its counts.
 CREATE TABLE fields (
+    place INTEGER PRIMARY KEY AUTOINCREMENT,
     measurement INTEGER NOT NULL REFERENCES measurements,
     monitor TEXT NOT NULL,
     specimen TEXT NOT NULL,
@@ -156,7 +176,7 @@ CREATE TABLE fields (
     summary TEXT NOT NULL,          -- JSON
     particles BLOB NOT NULL,        -- little-endian float32: x, y, area, mass, mass density, then each probability
     thumbnail BLOB NOT NULL,        -- JPEG
-    PRIMARY KEY (measurement, monitor)
+    UNIQUE (measurement, monitor)
 );
 
 -- Running totals of `fields`.

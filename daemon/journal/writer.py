@@ -14,14 +14,16 @@ import numpy as np
 from titerwatch.core.exports import are_one, stem_of
 from titerwatch.core.result import Result
 from titerwatch.core.slim.results import FieldResult, Tally
-from titerwatch.daemon.journal import audit, trends
+from titerwatch.daemon.journal import audit, pruning, trends
 from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.journal.reader import FORMAT
-from titerwatch.daemon.journal.records import AlarmEvent, Check, LabResult, Marks, Stream, now
+from titerwatch.daemon.journal.records import DAY, AlarmEvent, Check, LabResult, Marks, Stream, now
 from titerwatch.daemon.messages import Measured, Outcome
 from titerwatch.drivers.sources.source import Arrival
 
 _TIE_WINDOW_NS = 10**6  # wider than the most spectra that one file can hold
+_PRAGMAS = f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;
+    PRAGMA journal_size_limit = {16 * 2**20};"""  # or the log would keep the size that it reached during a backup
 
 
 class Timing(NamedTuple):
@@ -39,7 +41,7 @@ class Journal(History):
     def _prepare(self, path: Path) -> None:
         super()._prepare(path)
         is_new = self._one("PRAGMA user_version") == 0
-        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+        self._db.executescript(_PRAGMAS)
         if is_new:
             schema = resources.files(__package__).joinpath("schema.sql").read_text()
             self._db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
@@ -65,9 +67,19 @@ class Journal(History):
         """Enter a file in the ledger. Returns whether its problem, if it has one, is news."""
         known = self._one("SELECT cause FROM files WHERE source = ? AND name = ?", source, arrival.name)
         # With no stamp it is read again at the next start: settings or an upgrade may have made it readable.
-        stamp = arrival.stamp if outcome.status == "read" and arrival.evidence != "growing" else None
+        # One that stops workers holds up its source for seconds, so it gets only one more chance.
+        is_settled = outcome.status == "read" or (outcome.status == "crashes" and known is not None)
+        stamp = arrival.stamp if is_settled and arrival.evidence != "growing" else None
         self._insert("files", source, arrival.name, stamp, outcome.status, outcome.cause, seen, conflict="REPLACE")
         return outcome.cause not in (None, known)
+
+    def forget_files(self, source: str, names: Iterable[str]) -> None:
+        """They have left their folder. One that gave no result stays on record."""
+        query = "DELETE FROM files WHERE source = ? AND name = ? AND cause IS NULL"
+        self._db.executemany(query, ((source, name) for name in names))
+
+    def retry_problem_files(self) -> None:
+        self._db.execute("UPDATE files SET stamp = NULL WHERE cause NOT NULL")
 
     def add_measurement(
         self, source: str, file: str, one: Measured, arrays: Mapping[bytes, bytes], timing: Timing
@@ -78,9 +90,8 @@ class Journal(History):
         identity = hashlib.sha256(
             msgspec.msgpack.encode([source, name, one.position, one.time_text or one.acquired, axis, one.content])
         )
-        if self._one("SELECT id FROM measurements WHERE identity = ?", identity.digest()) or self._is_export(
-            source, file, one, arrays
-        ):
+        known = "SELECT 1 FROM measurements WHERE identity = ?1 UNION ALL SELECT 1 FROM removed WHERE identity = ?1"
+        if self._one(known, identity.digest()) or self._is_export(source, file, one, arrays):
             return None
         spectrum: tuple[object, ...] = (None,) * 5
         if one.spectrum:
@@ -89,7 +100,9 @@ class Journal(History):
                 self._insert("arrays", key, arrays[key], conflict="IGNORE")
         where = identity.digest(), source, file, stem_of(file), one.position or "1", one.sample
         when = *timing, self._free_point(source, timing.acquired * 1000)
-        return self._insert("measurements", None, *where, *when, one.content, *spectrum, _json(one.metadata))
+        number = self._insert("measurements", None, *where, *when, one.content, *spectrum, _json(one.metadata))
+        self._insert("days", timing.stored // DAY, number, conflict="IGNORE")
+        return number
 
     def _is_export(self, source: str, file: str, one: Measured, arrays: Mapping[bytes, bytes]) -> bool:
         """Is it one of the latest measurements of its name, in another format?"""
@@ -140,14 +153,26 @@ class Journal(History):
         """Have the outputs that keep results sent them again, from this one on."""
         self._db.execute("UPDATE cursors SET position = min(position, ?) WHERE stream = 'results'", [result - 1])
 
+    def drop_refusals(self, destination: str) -> int:
+        return self._db.execute("DELETE FROM set_aside WHERE destination = ?", [destination]).rowcount
+
+    def prune(self, raw_before: int, all_before: int, sent: int) -> list[bytes] | None:
+        """Take one step. Return the hashes of the raw data that are gone, or None if there was nothing to do."""
+        cut, unused = pruning.drop_raw(self._db, before := self.cut(), raw_before)
+        if (cut := pruning.drop_records(self._db, cut, all_before, sent)) == before:
+            return None
+        self._insert("cuts", None, cut.raw, cut.link, _json(cut.lasting))
+        oldest = "SELECT stored FROM measurements ORDER BY id LIMIT 1"
+        self._db.execute(f"DELETE FROM files WHERE cause NOT NULL AND ? AND seen < ({oldest})", [cut.link > 0])
+        return unused
+
     def hold(self, monitor: str, measurement: int, leader: int | None = None) -> None:
         self._insert("gathered", None, monitor, measurement, leader, conflict="REPLACE")
 
     def add_field(self, measurement: int, monitor: str, model: str, field: FieldResult) -> None:
         summary = _json(msgspec.structs.replace(field, packed=b"", thumbnail=b""))
-        self._insert(
-            "fields", measurement, monitor, field.specimen, field.area_mm2, summary, field.packed, field.thumbnail
-        )
+        facts = field.specimen, field.area_mm2, summary, field.packed, field.thumbnail
+        self._insert("fields", None, measurement, monitor, *facts)
         tally = self.tally(monitor, model, field.specimen) or Tally(field.specimen)
         tally.add(field)
         self._insert("specimens", monitor, model, field.specimen, _json(tally), conflict="REPLACE")

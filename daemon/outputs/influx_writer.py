@@ -15,7 +15,7 @@ from influxdb_client.rest import ApiException
 
 from titerwatch.core.names import cell
 from titerwatch.daemon.journal.records import AlarmEvent, LabResult, Record, StoredResult, now
-from titerwatch.daemon.outputs.output import Output, TryLaterError, WasEmptyError
+from titerwatch.daemon.outputs.output import GoneError, Output, TryLaterError
 
 TIMEOUT_MS = 10_000
 MAX_TEXT = 10_000  # characters in a field; the server's limit is 64 kB
@@ -35,19 +35,18 @@ class InfluxWriter(Output):
     def pulse(self, status: Mapping[str, Any]) -> None:
         self._write([(0, line(point, self._station)) for point in _health(status, now() * 1000)])
 
+    def create(self) -> None:
+        name = self._database.replace("\\", "\\\\").replace('"', '\\"')
+        self._post("/query", {"q": f'CREATE DATABASE "{name}"'}, "")
+
     def close(self) -> None:
         self._client.close()
 
     def _write(self, lines: list[tuple[int, str]]) -> dict[int, str]:
         body = "\n".join(text for _, text in lines)
-        query = {"db": self._database, "precision": "ns"}
-        status, complaint = self._post("/write", query, body)
+        status, complaint = self._post("/write", {"db": self._database, "precision": "ns"}, body)
         if status == 404 and "database not found" in (complaint or ""):
-            name = self._database.replace("\\", "\\\\").replace('"', '\\"')
-            self._post("/query", {"q": f'CREATE DATABASE "{name}"'}, "")
-            status, complaint = self._post("/write", query, body)
-            if status != 404:
-                raise WasEmptyError(f"created the database {self._database}")
+            raise GoneError(f"{self._url} has no database {self._database}; create it, or let this user do so")
         if status == 204:
             return {}
         # Only InfluxDB's own word refuses a record: a proxy or a wrong address can answer 400 to everything.

@@ -13,8 +13,8 @@ class TryLaterError(Exception):
     """Nothing is wrong with the records. The message is shown to users, so it holds no secret."""
 
 
-class WasEmptyError(Exception):
-    """The destination had to be made anew, so it needs every record again."""
+class GoneError(TryLaterError):
+    """The destination has to be made anew, and then needs every record again."""
 
 
 class NotYetError(Exception):
@@ -27,6 +27,9 @@ class Output:
     def send(self, records: Sequence[Record]) -> dict[int, str]:
         """Deliver the records, or raise an error from above. Return the id and cause of each refused for good."""
         raise NotImplementedError
+
+    def create(self) -> None:
+        """Make the destination that `GoneError` was about, if that is allowed."""
 
     def pulse(self, status: Mapping[str, Any]) -> None:
         """Takes the daemon's status every few seconds, if `has_pulse` is set. None is ever sent twice."""
@@ -44,6 +47,10 @@ class OutputSettings(Settings):
     def destination(self) -> str:
         """Names the place, and holds no secret. A new destination is sent the whole journal."""
         raise NotImplementedError
+
+    @property
+    def keeps_results(self) -> bool:
+        return "results" in self.streams and not self.is_live
 
     def mistakes(self) -> dict[str, str]:
         """The fix for each key that names something missing."""

@@ -2,6 +2,8 @@
 
 import secrets
 import time
+from base64 import b64decode
+from contextlib import suppress
 from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
@@ -36,6 +38,15 @@ class Guard:
             raise HTTPException(415, "send application/json")
         if to_read and self._web.needs_login and not self.user(request, READ_SECONDS):
             raise HTTPException(401, "log in")
+
+    def may_monitor(self, request: Request) -> bool:
+        """A monitoring system gives its name and password with each request."""
+        if not self._web.needs_login or self.user(request, READ_SECONDS):
+            return True
+        scheme, _, login = request.headers.get("authorization", "").partition(" ")
+        with suppress(ValueError):
+            return scheme.lower() == "basic" and self._users.verify(*b64decode(login).decode().partition(":")[::2])
+        return False
 
     def user(self, request: Request, seconds: float = CHANGE_SECONDS) -> str | None:
         session = self._sessions.get(request.cookies.get(self.cookie, ""))

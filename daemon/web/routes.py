@@ -18,7 +18,7 @@ from titerwatch.daemon.control.inbox import Submit
 from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.journal.records import now
 from titerwatch.daemon.reports import batch_report, csv_lines
-from titerwatch.daemon.web import views
+from titerwatch.daemon.web import metrics, views
 from titerwatch.daemon.web.guard import READ_SECONDS, Guard
 
 MAX_BODY_BYTES = 16_384
@@ -69,6 +69,21 @@ def routes(config: Config, title: str, guard: Guard, submit: Submit) -> list[Rou
             blocks(), media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="results.csv"'}
         )
 
+    def health(request: Request) -> Response:
+        """A load balancer has no login, and so is told no causes."""
+        guard.admit(request, to_read=False)
+        with History.open(config.state) as journal:
+            problems = metrics.problems(config, journal)
+        view = {"healthy": not problems} | ({"problems": problems} if guard.may_monitor(request) else {})
+        return _json(view, 503 if problems else 200)
+
+    def prometheus(request: Request) -> Response:
+        guard.admit(request, to_read=False)
+        if not guard.may_monitor(request):
+            raise HTTPException(401, "log in", {"WWW-Authenticate": 'Basic realm="titerwatch"'})
+        with History.open(config.state) as journal, journal.snapshot():
+            return Response(metrics.exposition(config, journal), media_type=metrics.CONTENT_TYPE)
+
     async def change(request: Request) -> Response:
         guard.admit(request)
         user = guard.changer(request)
@@ -106,14 +121,16 @@ def routes(config: Config, title: str, guard: Guard, submit: Submit) -> list[Rou
         Route(
             "/api/report", reading(lambda journal, it, _: batch_report(config, journal, it.batch) | {"title": title})
         ),
+        Route("/health", health),
+        Route("/metrics", prometheus),
         Route("/api/export", export),
         Route("/api/change", change, methods=["POST"]),
         Route("/api/session", session, methods=["POST", "DELETE"]),
     ]
 
 
-def _json(view: object) -> Response:
-    return Response(msgspec.json.encode(view), media_type="application/json")
+def _json(view: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(view), status, media_type="application/json")
 
 
 def _query(request: Request) -> Query:

@@ -1,18 +1,16 @@
-"""How a live source hands measurements on: bounded in number and bytes, and the large ones as files."""
+"""How a live source hands measurements on: bounded in number and bytes, and on disk if nobody would send them again."""
 
 import os
-import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from titerwatch.core.files import write_whole
 from titerwatch.drivers.sources.source import Arrival, Intake, Receipt
 
 MAX_MESSAGES, MAX_BYTES = 256, 128 * 2**20
-INLINE_BYTES = 2**20
 RETRY_SECONDS = 1.0
 
 
@@ -20,6 +18,7 @@ class LiveSource:
     """A subclass writes `serve`, which is called again a second after it fails with OSError."""
 
     name = "live"  # stands in for a file's name
+    inline_bytes = 0  # a message of up to this size is not spooled, since its sender repeats it until it is stored
 
     def __init__(self) -> None:
         self.stopping = threading.Event()
@@ -32,13 +31,18 @@ class LiveSource:
 
     def run(self, intake: Intake, taken: Mapping[str, str]) -> None:
         self.intake = intake
-        with tempfile.TemporaryDirectory(prefix="titerwatch-") as self._spool:
-            while not self.stopping.is_set():
-                try:
-                    self.serve()
-                except OSError as error:
-                    intake.report(str(error.strerror or error))
-                    self.stopping.wait(RETRY_SECONDS)
+        intake.spool.mkdir(parents=True, exist_ok=True)
+        for file in sorted(intake.spool.iterdir()):
+            if file.suffix == ".sent":
+                self._offer(file.stem, file.stat().st_size, file)
+            else:
+                file.unlink()
+        while not self.stopping.is_set():
+            try:
+                self.serve()
+            except OSError as error:
+                intake.report(str(error.strerror or error))
+                self.stopping.wait(RETRY_SECONDS)
 
     def has_room(self, wait_seconds: float = 0) -> bool:
         with self._change:
@@ -48,23 +52,28 @@ class LiveSource:
 
     def put(self, parts: Sequence[bytes | memoryview]) -> Arrival:
         """Offer what these parts make up: a packet, or a file's content in any format that is read."""
-        stamp, size, path = str(next(self._numbers)), sum(memoryview(part).nbytes for part in parts), b""
-        if size > INLINE_BYTES:
-            with Path(self._spool, stamp).open("wb") as file:
-                file.writelines(parts)
-            path = os.fsencode(file.name)
+        stamp, size = f"{time.time_ns()}-{next(self._numbers)}", sum(memoryview(part).nbytes for part in parts)
+        if size <= self.inline_bytes:
+            return self._offer(stamp, size, b"".join(parts))
+        try:
+            write_whole(file := self.intake.spool / f"{stamp}.sent", *parts, durable=False)
+        except OSError as error:
+            self.intake.lose(1, f"it could not be written to {self.intake.spool}: {error.strerror}")
+            raise
+        return self._offer(stamp, size, file)
+
+    def _offer(self, stamp: str, size: int, held: Path | bytes) -> Arrival:
         with self._change:
             self._out[stamp] = size
-        arrival = Arrival(
-            self.name, stamp, path, size, time.time_ns(), "sent", content=b"" if path else b"".join(parts)
+        path, content = (os.fsencode(held), b"") if isinstance(held, Path) else (b"", held)
+        self.intake.offer(
+            arrival := Arrival(self.name, stamp, path, size, int(stamp.split("-")[0]), "sent", (), content)
         )
-        self.intake.offer(arrival)
         return arrival
 
     def done(self, arrival: Arrival, receipt: Receipt) -> None:
-        with suppress(FileNotFoundError):
-            if arrival.path:
-                Path(os.fsdecode(arrival.path)).unlink()
+        if arrival.path:
+            Path(os.fsdecode(arrival.path)).unlink(missing_ok=True)
         if receipt.cause:
             self.intake.lose(1, f"the latest {receipt.cause}")
         with self._change:

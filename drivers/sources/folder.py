@@ -6,7 +6,7 @@ import queue
 import re
 import stat
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -20,7 +20,7 @@ from titerwatch.drivers.settings import ConfigPath
 from titerwatch.drivers.sources.changes import REPORTS_CLOSING, Change, ChangeFeed
 from titerwatch.drivers.sources.glances import Glances
 from titerwatch.drivers.sources.listing import is_temporary, natural_key
-from titerwatch.drivers.sources.source import Arrival, Intake, Receipt, Source, SourceSettings, stamp_of
+from titerwatch.drivers.sources.source import Arrival, Intake, Receipt, Source, SourceSettings, modified_ns_in, stamp_of
 
 SCAN_SHARE, GLANCE_SHARE = 0.02, 0.2  # of one core, at most
 HELD_OPEN_SECONDS = 60.0  # some programs never close their file
@@ -28,7 +28,7 @@ MAX_RETRY_SECONDS = 60.0
 RELEASE_SECONDS = 0.05
 BETTER_SUFFIXES = ".wdf", ".WDF", ".txt", ".TXT"
 GROWING_QUIET_PERIODS = 3  # a file that changes for this long has its whole lines read
-LIVE_BACKLOG, OLD_BATCH = 1000, 8  # of a longer backlog, the oldest files are read a few at a time, between new ones
+LIVE_BACKLOG, OLD_BATCH = 1000, 8  # of a longer history, the oldest files are read a few at a time, between new ones
 
 
 def _as_patterns(value: object) -> object:
@@ -69,7 +69,7 @@ class Folder:
     def __init__(self, settings: FolderSettings) -> None:
         self._settings = settings
         self._root = str(settings.path) + os.sep
-        self._inbox: queue.SimpleQueue[Change | tuple[Arrival, bool] | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Change | tuple[Arrival, Receipt] | None] = queue.SimpleQueue()
         self._taken: dict[str, str] = {}
         self._pending: dict[str, _Pending] = {}
         self._created: dict[str, bool] = {}  # new files that are not closed yet; True once written to
@@ -80,15 +80,19 @@ class Folder:
         self._watched: tuple[int, int] | None = None
         self._is_holding = True  # new files queue behind the backlog, so that charts see them in order
         self._hold_until = self._next_release = math.inf
+        self._has_lost_sight = False  # for a moment, which a scan may have missed
+        self._device: int | None = None  # where files were last seen
 
     def done(self, arrival: Arrival, receipt: Receipt) -> None:
-        self._inbox.put((arrival, receipt.final))
+        self._inbox.put((arrival, receipt))
 
     def stop(self) -> None:
         self._inbox.put(None)
 
     def run(self, intake: Intake, taken: Mapping[str, str]) -> None:
         self._intake, self._taken = intake, dict(taken)
+        # What was measured since the last file that was taken, as during an outage, is charted however much it is.
+        self._history_ends = min(max(map(modified_ns_in, taken.values()), default=math.inf), time.time_ns())
         scans, next_slice = self._scans(), 0.0
         try:
             while True:
@@ -101,6 +105,9 @@ class Folder:
                         self._on_change(message)
                     else:
                         self._on_done(*message)
+                if self._has_lost_sight:
+                    scans, next_slice, self._has_lost_sight = self._scans(), time.monotonic() + RELEASE_SECONDS, False
+                    self._is_holding, self._hold_until = True, math.inf
                 if time.monotonic() >= max(self._next_release, self._hold_until):
                     self._release()
                 if time.monotonic() >= next_slice and (self._inbox.empty() or time.monotonic() > next_slice + 0.1):
@@ -110,7 +117,6 @@ class Folder:
 
     def _scans(self) -> Iterator[float]:
         """Scan for ever, a slice at a time, yielding how long to pause."""
-        first_device = None
         while True:
             errors: list[OSError] = []
             try:
@@ -118,42 +124,57 @@ class Folder:
                 self._watch((status.st_dev, status.st_ino))
             except OSError:
                 self._watch(None)
-            spent, count = time.thread_time(), (yield from self._survey(self._glances.walk(self._root, errors.append)))
-            if math.isinf(self._hold_until):
-                self._hold_until = time.monotonic() + (self._settings.quiet_seconds if self._pending else 0)
-                self._next_release = 0.0
-            first_device = self._watched[0] if count and self._watched else first_device
+            spent, gone = time.thread_time(), set(self._taken)
+            count = yield from self._survey(self._glances.walk(self._root, errors.append), gone)
+            if math.isinf(self._hold_until) and self._watched:
+                self._end_hold_in(self._settings.quiet_seconds if self._pending else 0)
+            self._device = self._watched[0] if count and self._watched else self._device
             faults = [
                 e for e in errors if e.filename == self._root.rstrip(os.sep) or not isinstance(e, FileNotFoundError)
             ]
             if faults:
                 self._intake.report(f"cannot list {faults[0].filename}: {faults[0].strerror}")
-            elif self._watched and first_device not in (None, self._watched[0]):
+            elif self._watched and self._device not in (None, self._watched[0]):
                 self._intake.report(f"{self._root} is empty and on another disk: its share is no longer mounted")
             else:
                 self._intake.report(None)
+                self._forget(() if errors else gone)
             # Between the scans of a large folder, a glance finds the new files that a share gives no notice of.
             due = time.monotonic() + (time.thread_time() - spent) / SCAN_SHARE
             yield self._settings.scan_seconds
             while time.monotonic() < due and self._watched and os.path.isdir(self._root):  # noqa: PTH112
                 spent = time.thread_time()
-                yield from self._survey(self._glances.news())
+                yield from self._survey(self._glances.news(), set())
                 yield max(self._settings.scan_seconds, (time.thread_time() - spent) / GLANCE_SHARE)
 
-    def _survey(self, batches: Iterator[list[str]]) -> Generator[float, None, int]:
-        """Look at each file, and return how many there are."""
+    def _end_hold_in(self, seconds: float) -> None:
+        self._hold_until, self._next_release = time.monotonic() + seconds, 0.0
+        for pending in self._pending.values():
+            pending.due = pending.due if math.isinf(pending.due) else min(pending.due, self._hold_until)
+
+    def _forget(self, names: Collection[str]) -> None:
+        """Or memory would grow with every file that ever passed. Should one return, its identity still tells."""
+        if names:
+            self._taken = {name: stamp for name, stamp in self._taken.items() if name not in names}
+            self._intake.forget(names)
+
+    def _survey(self, batches: Iterator[list[str]], unseen: set[str]) -> Generator[float, None, int]:
+        """Look at each file, strike it from `unseen`, and return how many there are."""
         started, count, found = time.monotonic(), 0, list[Arrival]()
         for batch in batches:
             count += len(batch)
-            for arrival in filter(None, map(self._state_of, batch)):
+            names = list(map(self._name, batch))
+            unseen.difference_update(names)
+            for arrival in filter(None, map(self._state_of, batch, names)):
                 if arrival.name in self._pending:
                     self._track(arrival)
                 elif arrival.name not in self._old:
                     found.append(arrival)
             yield 0.0
         found.sort(key=lambda arrival: arrival.modified_ns)
-        self._old |= {one.name: msgspec.structs.replace(one, is_old=True) for one in found[:-LIVE_BACKLOG]}
-        for one in found[-LIVE_BACKLOG:]:
+        old = [one for one in found[:-LIVE_BACKLOG] if one.modified_ns < self._history_ends]
+        self._old |= {one.name: msgspec.structs.replace(one, is_old=True) for one in old}
+        for one in found[len(old) :]:
             self._look(os.fsdecode(one.path))
         for pending in sorted((one for one in self._pending.values() if one.since >= started), key=_age):
             self._ask_for_proof(pending)
@@ -169,12 +190,12 @@ class Folder:
                 self._intake.offer(arrival)
 
     def _watch(self, folder: tuple[int, int] | None) -> None:
-        """A folder that is remounted or remade is a new one, and needs a new watch."""
+        """A folder that is remounted or remade is a new one, and needs a new watch. What it has gained goes first."""
         if folder != self._watched:
             if self._feed:
                 self._feed.close()
             self._feed = ChangeFeed(self._root, self._inbox.put) if folder else None
-            self._watched = folder
+            self._watched, self._is_holding, self._hold_until = folder, True, math.inf
 
     def _on_change(self, change: Change) -> None:
         name = self._name(change.path)
@@ -204,16 +225,17 @@ class Folder:
         return name if _matches(name, self._settings.pattern) and not _matches(name, self._settings.exclude) else None
 
     def _look(self, path: str) -> _Pending | None:
-        return self._track(arrival) if (arrival := self._state_of(path)) else None
+        return self._track(arrival) if (arrival := self._state_of(path, self._name(path))) else None
 
-    def _state_of(self, path: str) -> Arrival | None:
+    def _state_of(self, path: str, name: str | None) -> Arrival | None:
         """None if the file is not wanted, is gone, or is taken as it stands."""
-        if (name := self._name(path)) is None:
+        if name is None:
             return None
         try:
             status = os.stat(path)  # noqa: PTH116
         except OSError:
             status = None
+            self._has_lost_sight |= not os.path.isdir(self._root)  # noqa: PTH112
         if status is None or not stat.S_ISREG(status.st_mode) or self._taken.get(name) == stamp_of(status):
             self._pending.pop(name, None)
             self._created.pop(name, None)
@@ -253,7 +275,7 @@ class Folder:
         self._next_release = max(now + RELEASE_SECONDS, min((p.due for p in self._pending.values()), default=math.inf))
 
     def _offer(self, pending: _Pending) -> None:
-        if self._awaits_original(pending):
+        if self._has_lost_sight or self._awaits_original(pending):
             self._schedule(pending, RELEASE_SECONDS)
         else:
             pending.due = math.inf
@@ -272,14 +294,15 @@ class Folder:
         if not self._is_holding and not math.isinf(pending.due):
             self._intake.offer(msgspec.structs.replace(pending.arrival, evidence="none"))
 
-    def _on_done(self, arrival: Arrival, final: bool) -> None:
+    def _on_done(self, arrival: Arrival, receipt: Receipt) -> None:
+        self._has_lost_sight |= receipt.is_out_of_reach
         self._old_out.discard(arrival.name)
         if not self._old_out:
             self._offer_old()
         pending = self._pending.get(arrival.name)
         if pending is None or pending.arrival.stamp != arrival.stamp or arrival.evidence == "growing":
             return
-        if final:
+        if receipt.final:
             self._taken[arrival.name] = arrival.stamp
             del self._pending[arrival.name]
         elif arrival.evidence != "none":

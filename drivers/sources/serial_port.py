@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import serial
 from pydantic import Field, PositiveFloat
+from serial.urlhandler import protocol_socket
 
 from titerwatch.core.arrays import Floats
 from titerwatch.core.errors import TiterwatchError
@@ -41,6 +42,10 @@ class Port:
     def fill(self) -> None:
         """Wait briefly for more."""
         self.buffer += self.line.read(max(1, self.line.in_waiting))
+        if isinstance(self.line, protocol_socket.Serial) and self.line.in_waiting:  # which there never counts past one
+            self.line.timeout = 0
+            self.buffer += self.line.read(2**16)
+            self.line.timeout = POLL_SECONDS
         del self.buffer[:-MAX_BUFFER_BYTES]
 
 

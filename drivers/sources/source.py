@@ -1,7 +1,7 @@
 """The contract between a source and the daemon."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -35,16 +35,25 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def modified_ns_in(stamp: str) -> int:
+    return int(stamp.split(":")[1]) if ":" in stamp else 0
+
+
 class Receipt(NamedTuple):
     """What became of an arrival."""
 
     final: bool  # if not, offering it again may help
     cause: str | None = None  # why it gave no measurement
     results: Sequence[list[Result]] = ()  # of each measurement and monitor
+    is_out_of_reach: bool = False  # its folder was; all that waited behind it is handed back too
 
 
 class Intake(Protocol):
     """The daemon's side. No call blocks."""
+
+    @property
+    def spool(self) -> Path:
+        """A folder of the source's own, which outlasts a restart. It may not exist yet."""
 
     def offer(self, arrival: Arrival) -> None: ...
 
@@ -53,6 +62,9 @@ class Intake(Protocol):
 
     def lose(self, count: int, cause: str) -> None:
         """Say that measurements were made, but will never be offered."""
+
+    def forget(self, names: Collection[str]) -> None:
+        """Say that these taken names no longer exist."""
 
 
 class Source(Protocol):

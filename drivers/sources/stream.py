@@ -33,7 +33,7 @@ class StreamSettings(SourceSettings, Listener):
 class Stream(LiveSource):
     """While the daemon has no room, nothing is read or answered, which holds the senders back."""
 
-    name = "stream"
+    name, inline_bytes = "stream", 2**20
 
     def __init__(self, settings: StreamSettings) -> None:
         super().__init__()

@@ -12,9 +12,9 @@ import yaml
 
 from support.command import TITERWATCH
 from support.spectra import measure, two_column
-from support.waiting import wait_for
 from titerwatch.daemon.config import load_config
 from titerwatch.daemon.journal.history import History
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.daemon.status import read_heartbeat, status
 
 
@@ -79,7 +79,7 @@ class Line:
         with closing(sqlite3.connect(f"file:{self.state}/journal.sqlite?mode=ro", uri=True)) as journal:
             return [
                 np.frombuffer(one)
-                for (one,) in journal.execute("SELECT content FROM measurements JOIN arrays ON sha256 = raw")
+                for (one,) in journal.execute("SELECT content FROM measurements JOIN arrays ON sha256 = raw ORDER BY id")
             ]
 
     def alarms(self):

@@ -1,0 +1,1 @@
+"""Care of the state folder: retention, room on its disk, and backups."""

@@ -1,0 +1,52 @@
+"""Remove the journal's oldest part, a short step at a time, and leave a chain that can still be verified."""
+
+import sqlite3
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.journal import audit
+from titerwatch.daemon.journal.audit import Cut
+from titerwatch.daemon.journal.trends import WIDTHS
+
+STEP = 250  # measurements, or commits
+
+
+def drop_raw(db: sqlite3.Connection, cut: Cut, before: int) -> tuple[Cut, list[bytes]]:
+    """Of the measurements before this one. Also return the hashes that no later measurement has."""
+    last = max(cut.raw, min(before - 1, cut.raw + STEP))
+    query = " UNION ".join(
+        f"SELECT {column} FROM measurements AS old WHERE id > ?1 AND id <= ?2 AND {column} NOT NULL "
+        f"AND NOT EXISTS (SELECT 1 FROM measurements WHERE raw = old.{column} AND id > ?2) "
+        f"AND NOT EXISTS (SELECT 1 FROM measurements WHERE axis = old.{column} AND id > ?2)"
+        for column in ("raw", "axis")
+    )
+    unused = db.execute(query, [cut.raw, last]).fetchall()
+    db.executemany("DELETE FROM arrays WHERE sha256 = ?", unused)
+    return cut._replace(raw=last), [digest for (digest,) in unused]
+
+
+def drop_records(db: sqlite3.Connection, cut: Cut, before: int, sent: int) -> Cut:
+    """Whole commits, whose measurements are before this one and whose results reach no further than `sent`."""
+    base = end = audit.base_link(db, cut)
+    for link, fault in audit.checked_links(db, base, STEP):
+        if link.last("measurements") > min(before - 1, cut.raw) or link.last("results") > sent:
+            break
+        if fault:  # removing it would destroy the evidence
+            raise TiterwatchError(fault)
+        end = link
+    if end.last("measurements") == base.last("measurements") and end.id < base.id + STEP:
+        return cut
+    for width in WIDTHS:
+        db.execute(
+            "DELETE FROM summaries WHERE (monitor, analyte, width, span) IN "
+            "(SELECT monitor, analyte, ?1, time / (?1 * 1000000) FROM results WHERE id <= ?2) "
+            "AND max(coalesce(least_id, 0), coalesce(most_id, 0), worst_id) <= ?2",
+            [width, end.last("results")],
+        )
+    for table in audit.COVERED.keys() - {*audit.LASTING, "measurements"}:
+        db.execute(f"DELETE FROM {table} WHERE rowid <= ?", [end.last(table)])
+    # A spectrum stays while a later commit has the result of its pair or specimen.
+    old = "FROM measurements WHERE id <= ? AND NOT EXISTS (SELECT 1 FROM gathered WHERE measurement = id)"
+    db.execute(f"INSERT INTO removed SELECT identity {old}", [end.last("measurements")])
+    db.execute(f"DELETE {old}", [end.last("measurements")])
+    db.execute("DELETE FROM audit WHERE id < ?", [end.id])
+    return Cut(cut.raw, end.id, audit.folded(db, cut.lasting, base, end))

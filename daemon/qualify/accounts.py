@@ -1,0 +1,63 @@
+"""After a run: where every input went."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from titerwatch.daemon.control.evidence import breaks
+from titerwatch.daemon.journal.history import History
+from titerwatch.daemon.qualify.site import Site
+
+
+class Tally(NamedTuple):
+    what: str
+    expected: int
+    lost: int
+    doubled: int
+    unexpected: int
+
+    @property
+    def is_right(self) -> bool:
+        return self.expected > 0 and not (self.lost or self.doubled or self.unexpected)
+
+
+class Accounts(NamedTuple):
+    tallies: list[Tally]
+    values: list[tuple[object, ...]]  # of the folder's and the stream's measurements
+    alarms: list[tuple[object, ...]]  # their drift and specification events, each with the value that set it off
+    cut_off: int  # serial spectra that were on the line when it broke, and were never stored
+    breaks: list[str]
+
+
+def tally(what: str, expected: Collection[object], found: Iterable[object], allowed: Collection[object] = ()) -> Tally:
+    counts, known = Counter(found), {*expected, *allowed}
+    lost, unexpected = sum(one not in counts for one in expected), sum(one not in known for one in counts)
+    return Tally(what, len(expected), lost, counts.total() - len(counts), unexpected)
+
+
+def accounts_of(site: Site) -> Accounts:
+    results = "FROM results JOIN measurements ON measurements.id = measurement"
+    tallies = [
+        tally(
+            f"{source} to journal",
+            range(instrument.total),
+            (int(sample) for (sample,) in site.ask(f"SELECT results.sample {results} WHERE source = ?", source)),
+        )
+        for source, instrument in (("folder", site.exporter), ("stream", site.sender))
+    ]
+    lasts = site.ask(f"SELECT substr(content, -8) {results} JOIN arrays ON sha256 = raw WHERE source = 'serial'")
+    serial = [site.meter.number_in(last) for (last,) in lasts]
+    tallies.append(tally("serial line to journal", site.meter.taken, serial, site.meter.sent))
+    stored = site.ask("SELECT id, iif(quality = 'bad', NULL, value) FROM results")
+    points = ((one["id"], one.get("value")) for one in site.gate.points("result"))
+    tallies.append(tally("results to InfluxDB", stored, points))
+    events = range(len(site.ask("SELECT id FROM alarm_events")))
+    tallies.append(tally("alarm events to InfluxDB", events, range(len(site.gate.points("alarm")))))
+    values = site.ask(f"SELECT source, results.sample, value, quality {results} WHERE source != 'serial' ORDER BY 1, 2")
+    alarms = site.ask(
+        "SELECT subject, kind, state, value FROM alarm_events "
+        "WHERE kind IN ('drift', 'specification') AND subject != 'serial' ORDER BY subject, id"
+    )
+    with History.open(site.state) as journal:
+        found = list(breaks(site.state, journal))
+    return Accounts(tallies, values, alarms, len(site.meter.sent - site.meter.taken - set(serial)), found)

@@ -1,0 +1,113 @@
+"""Play the same measurements twice, undisturbed and under faults, and compare."""
+
+import math
+import os
+import random
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.qualify.accounts import Accounts, accounts_of
+from titerwatch.daemon.qualify.faults import Faults
+from titerwatch.daemon.qualify.influxd import version_of
+from titerwatch.daemon.qualify.report import Plan, Report
+from titerwatch.daemon.qualify.site import Site
+
+DAEMON_SHARE, KILLS_A_ROUND = 0.6, 50  # a round has each of the other faults once
+STALL_SECONDS = 60
+BYTES_A_MEASUREMENT, SPARE_BYTES, MAX_SMALL_DISK = 10_000, 200 * 2**20, 8 * 2**30
+
+
+def qualify(folder: Path, plan: Plan, say: Callable[[str], None]) -> Report:
+    """Everything happens in `folder`, which must be new, and on loopback."""
+    server = version_of(plan.influxd) if plan.influxd else None
+    _make_room(folder := folder.absolute(), plan)
+    started, struck, troubles = time.monotonic(), Counter[str](), list[str]()
+    say("Playing the simulated measurements undisturbed.")
+    calm = Site(folder / "undisturbed", folder / "undisturbed" / "state", plan.measurements, plan.seed)
+    with calm.running(plan.influxd):
+        if calm.exits:
+            raise TiterwatchError(f"the campaign's daemon does not start: {calm.exits[0]}")
+        undisturbed = _finish(calm)
+    shutil.rmtree(calm.state)
+    state = (plan.small_disk or folder / "disturbed").absolute() / "state"
+    site = Site(folder / "disturbed", state, plan.measurements, plan.seed)
+    with site.running(plan.influxd):
+        try:
+            _strike(site, plan, struck, say)
+        except TiterwatchError as error:
+            troubles.append(str(error))
+        disturbed = _finish(site)
+    troubles += [f"the daemon ended: {words}" for words in calm.exits + site.exits if not _is_of_a_full_disk(words)]
+    report = Report(plan, server, time.monotonic() - started, dict(struck), undisturbed, disturbed, troubles)
+    report.write(folder)
+    return report
+
+
+def _is_of_a_full_disk(words: str) -> bool:
+    """A commit that fails ends the daemon, since its charts are then ahead of the journal."""
+    return any(sign in words for sign in ("disk is full", "No space left"))
+
+
+def _make_room(folder: Path, plan: Plan) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise TiterwatchError(f"{folder} is not empty; name a new folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    if disk := plan.small_disk:
+        is_empty = disk.is_dir() and all(one.name == "lost+found" for one in disk.iterdir())
+        if not (is_empty and os.path.ismount(disk) and shutil.disk_usage(disk).total <= MAX_SMALL_DISK):
+            raise TiterwatchError(f"--small-disk {disk}: it must be the empty top folder of a volume of up to 8 GiB")
+    for place in filter(None, (folder, disk)):
+        if shutil.disk_usage(place).free < (needed := plan.measurements * BYTES_A_MEASUREMENT + SPARE_BYTES):
+            raise TiterwatchError(f"{place}: this campaign needs {needed / 1e9:.1f} GB of room")
+
+
+def _strike(site: Site, plan: Plan, struck: Counter[str], say: Callable[[str], None]) -> None:
+    """The kills and the other faults run side by side, and neither gets far ahead of the other."""
+    faults, rng = Faults(site, plan.small_disk), random.Random(plan.seed)
+    rounds = math.ceil(plan.kills / KILLS_A_ROUND)
+    others = [name for _ in range(rounds) for name in rng.sample(list(faults.lasting), len(faults.lasting))]
+    kills = rng.sample([number < DAEMON_SHARE * plan.kills for number in range(plan.kills)], plan.kills)
+    done, ahead = [0.0, 0.0], [0.0, 0.0]  # each track's share, before and after its present step
+
+    def play(track: int, steps: list[tuple[str, Callable[[], None]]]) -> None:
+        try:
+            for number, (name, strike) in enumerate(steps):
+                while done[1 - track] < done[track]:
+                    time.sleep(0.02)
+                ahead[track] = (number + 1) / len(steps)
+                site.due = 0.99 * (ahead[0] + ahead[1]) / 2
+                say(f"{min(done):4.0%} {name}")
+                strike()
+                struck[name] += 1
+                done[track] = ahead[track]
+        finally:
+            done[track] = 1.0
+
+    killing = [(f"kill {'the daemon' if one else 'a worker'}", partial(faults.kill, one, rng)) for one in kills]
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(play, (0, 1), (killing, [(name, faults.lasting[name]) for name in others])))
+
+
+def _finish(site: Site) -> Accounts:
+    """Wait until all is stored and sent, or until nothing moves any more."""
+    site.due, last, deadline = 1.0, None, math.inf
+    unsent = "SELECT (SELECT count(*) FROM {}) - total(position) FROM cursors WHERE stream = ?"
+    while time.monotonic() < deadline:
+        left = [site.exporter.total - site.stored("folder"), site.sender.total - site.stored("stream")]
+        if max(left) <= 0 or time.monotonic() > deadline - STALL_SECONDS / 2:
+            site.stop_meter()
+            beat, streams = site.beat, {"results": "results", "alarms": "alarm_events"}
+            left += [site.ask(unsent.format(table), stream)[0][0] for stream, table in streams.items()]
+            left += [not beat or beat.sources["serial"].waiting or not beat.sources["serial"].problem]
+            if max(left) <= 0 and left == last:
+                break
+        if left != last:
+            last, deadline = left, time.monotonic() + STALL_SECONDS
+        time.sleep(0.6)
+    return accounts_of(site)
