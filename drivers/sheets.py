@@ -47,7 +47,8 @@ def read_sheet(path: Path, wanted: Sequence[str], settings: ReadSettings) -> lis
         if not rows:
             widest = max((cells for grid in pages.values() for _, cells in grid[:HEAD_ROWS]), key=_filled, default=[])
             has = ", ".join(filter(None, widest[:20])) or "nothing"
-            raise UnreadableError(f"has no plate map, and no rows under a heading {wanted[0]}; it has {has}")
+            near = f" in its first {HEAD_ROWS} rows" * any(len(grid) > HEAD_ROWS for grid in pages.values())
+            raise UnreadableError(f"has no plate map, and no rows under a heading {wanted[0]}{near}; it has {has}")
         # Semicolons are the habit of those who write a thousand as 1.000.
         _respell_numbers(rows, wanted, settings, doubt_points=table is not None and table.delimiter == ";")
         if table is None and not workbook.shows_percent(content):
@@ -83,7 +84,7 @@ def plates_of(row: Row) -> frozenset[str]:
 
 
 def _text(table: Table, name: str) -> Grid:
-    workbook.check_size(len(table), int(table.lengths.sum()))
+    workbook.check_size(len(table), int(table.lengths.max(initial=0)))  # short rows are padded later
     return [(f"{name} line {table.line_of(row)}", table.row(row)) for row in range(len(table))]
 
 
@@ -120,7 +121,8 @@ def _table(grid: Grid, wanted: Sequence[str]) -> list[Row]:
         units, body = (body[0][1] + [""] * len(headings))[: len(headings)], body[1:]
         units = ["" if column_key(unit) in _UNIT else unit.strip("()[]-") for unit in units]
         headings = [f"{one} ({unit})" if unit else one for one, unit in zip(headings, units, strict=True)]
-    if repeated := [one for one in headings if one and headings.count(one) > 1 and one in _among(wanted, headings)]:
+    among = _among(wanted, headings)
+    if repeated := [one for one, count in Counter(headings).items() if one and count > 1 and one in among]:
         raise UnreadableError(f"has two columns named {repeated[0]!r}")
     rows = []
     for place, cells in body:

@@ -9,7 +9,7 @@ from titerwatch.core.measurement import Measurement
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers import formats
 from titerwatch.drivers.formats import workbook
-from titerwatch.drivers.formats.document import Document
+from titerwatch.drivers.formats.document import Document, check_count
 
 NAME = "Excel and OpenDocument workbooks that hold any of the text formats"
 
@@ -42,6 +42,7 @@ def read(document: Document) -> list[Measurement]:
             refusal = UnreadableError(f"the page {title} {error}".replace(f"{title} line", f"{title}, row"))
             if page.table.numeric.sum() > 2 * len(page.table) or not isinstance(error, NotReadyError):
                 raise refusal from error
+        check_count(sum(len(spectra) for _, spectra in pages.values()))
     if not pages:
         raise refusal
     return [

@@ -13,7 +13,7 @@ from titerwatch.core.units import unit_in
 from titerwatch.drivers.formats.document import Document, check_axis, check_count, distinct
 from titerwatch.drivers.formats.facts import unit_in_titles
 from titerwatch.drivers.formats.numbers import NUMBER
-from titerwatch.drivers.formats.table import HEAD_ROWS, Table
+from titerwatch.drivers.formats.table import HEAD_ROWS, MAX_CELLS, Table
 from titerwatch.drivers.formats.times import Moment, read_times
 
 NAME = "Tables with one spectrum a row"
@@ -99,6 +99,8 @@ def _data_rows(table: Table, header: int, width: int) -> Integers:
     """Leave out remarks, footers, a spreadsheet's totals and repeats of the header."""
     titles, rows = table.row(header, 8), []
     check_count(len(table) - header - 1)
+    if (len(table) - header) * width > MAX_CELLS:  # short rows are padded to the header's width
+        raise UnreadableError(f"has more than the limit of {MAX_CELLS:,} cells")
     for row in range(header + 1, len(table)):
         start = table.row(row, 8)
         is_remark = (
