@@ -29,6 +29,7 @@ from titerwatch.drivers.formats import (
     wire_text,
 )
 from titerwatch.drivers.formats.document import Document, Format, load
+from titerwatch.drivers.formats.table import HEAD_ROWS
 from titerwatch.drivers.frame_sets import frame_of, incomplete, siblings
 from titerwatch.drivers.plugins import plugins
 from titerwatch.drivers.settings import ReadSettings
@@ -84,4 +85,7 @@ def recognise(document: Document) -> Format:
     for candidate in known_formats():
         if candidate.recognises(document):
             return candidate
+    numeric = document.table.numeric
+    if numeric[: HEAD_ROWS - 2].max(initial=0) < 2 <= numeric.max(initial=0):
+        raise UnreadableError(f"unknown format: no table starts within the limit of {HEAD_ROWS} rows from the top")
     raise UnreadableError("unknown format; `titerwatch formats` lists those that are read")

@@ -70,6 +70,8 @@ def _blocks(content: bytes) -> list[Any]:
     from brukeropus.file.parse import parse_directory, parse_header
 
     _, start, capacity, count = parse_header(content)
+    if count > MAX_BLOCKS:
+        raise UnreadableError(f"says that it has {count:,} blocks, and the limit is {MAX_BLOCKS:,}")
     entries, blocks = parse_directory(content[start : start + 12 * min(capacity, MAX_BLOCKS)]), []
     if len(entries) < count or any(size < 0 or at + size > len(content) for _, size, at in entries):
         raise NotReadyError("is cut short: its directory lists blocks that it does not have")

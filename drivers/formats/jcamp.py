@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import chain, islice, pairwise
 
 import fastnumbers
 import numpy as np
@@ -11,15 +12,17 @@ from titerwatch.core.arrays import Floats
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import unit_in, value_unit_in
-from titerwatch.drivers.formats.document import MAX_CHANNELS, Document, check_axis, numbered
+from titerwatch.drivers.formats.document import MAX_CHANNELS, MAX_SPECTRA, Document, check_axis, check_count, numbered
 from titerwatch.drivers.formats.times import Moment, read_time
 
 NAME = "JCAMP-DX"
 MAX_VALUES = 30_000_000  # in one file; a repeat count could otherwise make gigabytes of a few bytes
-_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\$\$.*\s*)*##\s*(?:TITLE|JCAMP)", re.I)
+MAX_DEPTH = 100  # of blocks in blocks; linked ones need two
+_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:\$\$[^\r\n]*+\s*+)*+##\s*(?:TITLE|JCAMP)", re.I)
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[Ee][-+]\d+)?|\?")
 _COMPRESSED = re.compile(r"[@A-DF-Za-df-s%]|[Ee](?![-+])")
 _TOKEN = re.compile(r"([^\d\s,.]?)([\d.]*)")
+_LINE, _WORD = re.compile(r"[^\r\n]+"), re.compile(r"[^\s,;]+")
 _VALUE, _DIFFERENCE, _REPEAT = range(3)
 # A letter stands for a number's sign and first digit, and says how the number is meant.
 _LETTERS = {"": (_VALUE, ""), "+": (_VALUE, ""), "-": (_VALUE, "-"), "?": (_VALUE, "nan")} | {
@@ -45,10 +48,11 @@ def proves_finished(document: Document) -> bool:
 
 
 def read(document: Document) -> list[Spectrum]:
-    blocks = [block for block in _blocks(document.content.decode("latin-1")) if block.keys() & {"XYDATA", "XYPOINTS"}]
+    found = (block for block in _blocks(document.content.decode("latin-1")) if block.keys() & {"XYDATA", "XYPOINTS"})
+    check_count(len(blocks := list(islice(found, MAX_SPECTRA + 1))))
     if not blocks:
         raise UnreadableError("is JCAMP-DX with no XYDATA or XYPOINTS; peak tables and NTUPLES are not read")
-    if sum(_number(block, "NPOINTS", 0) for block in blocks) > MAX_VALUES:
+    if sum(max(0, _number(block, "NPOINTS", 0)) for block in blocks) > MAX_VALUES:
         raise UnreadableError(f"has more than the limit of {MAX_VALUES:,} values")
     spectra = []
     for (sample, position), block in zip(numbered(document, len(blocks)), blocks, strict=True):
@@ -64,13 +68,15 @@ def read(document: Document) -> list[Spectrum]:
 
 def _blocks(text: str) -> Iterator[Block]:
     unclosed: list[Block] = []
-    for record in re.split(r"[\r\n][ \t]*##", "\n" + re.sub(r"\$\$[^\r\n]*", "", text.removeprefix("\xef\xbb\xbf")))[
-        1:
-    ]:
-        label, is_whole, value = record.partition("=")
+    text = "\n" + re.sub(r"\$\$[^\r\n]*", "", text.removeprefix("\xef\xbb\xbf"))
+    marks = chain((mark.span() for mark in re.finditer(r"[\r\n][ \t]*##", text)), [(len(text), len(text))])
+    for (_, start), (stop, _) in pairwise(marks):
+        label, is_whole, value = text[start:stop].partition("=")
         label = re.sub(r"[\s/_-]", "", label).upper()
         if label == "TITLE" or not unclosed:
             unclosed.append({})
+        if len(unclosed) > MAX_DEPTH:
+            raise UnreadableError(f"has blocks nested deeper than the limit of {MAX_DEPTH}")
         unclosed[-1][label] = value.strip()
         if label == "END" and is_whole:
             yield unclosed.pop()
@@ -90,15 +96,15 @@ def _points(block: Block) -> tuple[Floats, Floats]:
     if "++" in layout:
         if not 1 < (count := int(_number(block, "NPOINTS"))) <= MAX_CHANNELS:
             raise UnreadableError(f"says that it has {count:,} points, and the limit is 2 to {MAX_CHANNELS:,}")
-        lines = data.lstrip(")").splitlines()
+        lines = (line[0] for line in _LINE.finditer(data.lstrip(")")))
         values = (
             _expanded(lines, count)
             if _COMPRESSED.search(data)
-            else _floats([one for line in lines for one in _PLAIN.findall(line)[1:]])
+            else _floats((one for line in lines for one in islice(_PLAIN.finditer(line), 1, None)), MAX_CHANNELS)
         )
         axis = np.linspace(_number(block, "FIRSTX"), _number(block, "LASTX"), count)
     else:
-        numbers = _floats(re.sub("[,;]", " ", data).split())
+        numbers = _floats(_WORD.finditer(data), 2 * MAX_CHANNELS)
         count = int(_number(block, "NPOINTS", (len(numbers) + 1) // 2))
         axis, values = numbers[::2] * _number(block, "XFACTOR", 1), numbers[1::2]
     if not 1 < count == len(values) == len(axis):
@@ -107,22 +113,29 @@ def _points(block: Block) -> tuple[Floats, Floats]:
         return axis, values * _number(block, "YFACTOR", 1)
 
 
-def _floats(texts: list[str]) -> Floats:
+def _check_points(count: int, most: int = MAX_CHANNELS) -> None:
+    """Checked while reading, since a block can hold far more than it says."""
+    if count > most:
+        raise UnreadableError(f"has more than the limit of {MAX_CHANNELS:,} points in a spectrum")
+
+
+def _floats(words: Iterator[re.Match[str]], most: int) -> Floats:
     def unusual(text: str) -> float:
         if text != "?":
             raise UnreadableError(f"is damaged: {text[:40]!r} is not a number")
         return math.nan
 
+    _check_points(len(texts := [word[0] for word in islice(words, most + 1)]), most)
     return np.asarray(fastnumbers.try_array(texts, on_fail=unusual), dtype=np.float64)
 
 
-def _expanded(lines: list[str], count: int) -> Floats:
+def _expanded(lines: Iterator[str], count: int) -> Floats:
     """A line starts with its x. After one that ends in a difference, it also repeats the last y, as a check."""
     values, step, is_difference = list[float](), 0.0, False
     try:
         for line in lines:
-            tokens, is_check = [token for token in _TOKEN.findall(line) if token != ("", "")][1:], is_difference
-            for letter, digits in tokens:
+            tokens, is_check = (token.groups() for token in _TOKEN.finditer(line) if token[0]), is_difference
+            for letter, digits in islice(tokens, 1, None):
                 kind, start = _LETTERS[letter]
                 number = float(start + digits)
                 if is_check:
@@ -137,6 +150,7 @@ def _expanded(lines: list[str], count: int) -> Floats:
                     is_difference = kind == _DIFFERENCE
                     step = number if is_difference else 0.0
                     values.append(values[-1] + number if is_difference else number)
+                _check_points(len(values))
     except (KeyError, ValueError, IndexError, OverflowError):
         raise UnreadableError(f"is damaged after point {len(values):,}") from None
     return np.array(values)

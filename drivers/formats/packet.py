@@ -13,7 +13,7 @@ from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.units import unit_in, value_unit_in
 from titerwatch.drivers.formats.document import Document, check_axis
 from titerwatch.drivers.formats.tiff import MAX_SIDE, MIN_SIDE
-from titerwatch.drivers.packets import SIGNATURE, Header
+from titerwatch.drivers.packets import MAX_HEADER_BYTES, SIGNATURE, Header
 
 NAME = "Packets from live sources"
 
@@ -28,10 +28,12 @@ def proves_finished(document: Document) -> bool:
 
 def read(document: Document) -> list[Measurement]:
     end = document.content.find(b"\n", len(SIGNATURE))
+    if (len(document.content) if end < 0 else end) - len(SIGNATURE) > MAX_HEADER_BYTES:
+        raise UnreadableError(f"has a header of more than the limit of {MAX_HEADER_BYTES >> 20} MiB")
     try:
         header = msgspec.json.decode(document.content[len(SIGNATURE) : end], type=Header)
     except ValueError as error:
-        raise UnreadableError(f"has a wrong header: {error}") from error
+        raise UnreadableError(f"has a wrong header: {error!s:.200}") from error
     numbers = memoryview(document.content)[end + 1 :]
     facts = {
         "sample": header.sample or f"{document.stem}:{header.sequence}",

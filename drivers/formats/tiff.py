@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,14 +14,17 @@ import tifffile
 from titerwatch.core.arrays import Pixels
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.slim.field import FRAMES, Field
+from titerwatch.drivers.formats import tiff_codecs
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.formats.times import read_time
 
 NAME = "TIFF images"
 MIN_SIDE, MAX_SIDE = 32, 5120
 MAX_PAGES, MAX_PIXEL_BYTES = 2000, 512 * 2**20
+_TOO_MANY = f"holds more than the limit of {MAX_PAGES} pages or {MAX_PIXEL_BYTES >> 20} MiB of pixels"
 _SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _NANOMETRES = {"nm": 1.0, "µm": 1e3, "um": 1e3, "micron": 1e3, "microns": 1e3, "\\u00B5m": 1e3, "mm": 1e6}
+tiff_codecs.install()
 logging.getLogger("tifffile").disabled = True  # it logs what it then carries on past; those faults are refused here
 
 
@@ -121,7 +125,10 @@ def _ends_in_zeros(plane: Pixels) -> bool:
 
 def _pages(file: tifffile.TiffFile, content: bytes) -> list[tifffile.TiffPage]:
     pages: list[tifffile.TiffPage] = []
-    for page in (one.aspage() for one in file.pages):
+    size = 0
+    for number, page in enumerate((one.aspage() for one in file.pages), start=1):
+        if number > 2 * MAX_PAGES:  # each may have a thumbnail
+            raise UnreadableError(_TOO_MANY)
         if page.is_reduced:
             continue  # a thumbnail
         is_grey = page.photometric in (0, 1) or (
@@ -135,15 +142,15 @@ def _pages(file: tifffile.TiffFile, content: bytes) -> list[tifffile.TiffPage]:
         if not MIN_SIDE <= min(sides := (page.imagewidth, page.imagelength)) <= max(sides) <= MAX_SIDE:
             raise UnreadableError(f"is {sides[0]} x {sides[1]} pixels; each side must be from {MIN_SIDE} to {MAX_SIDE}")
         if any(
-            not 0 < start <= len(content) - size
-            for start, size in zip(page.dataoffsets, page.databytecounts, strict=True)
+            not 0 < start <= len(content) - length
+            for start, length in zip(page.dataoffsets, page.databytecounts, strict=True)
         ):
             raise NotReadyError(f"is cut short in page {len(pages) + 1}")
         pages.append(page)
-        if len(pages) > MAX_PAGES or len(pages) * page.nbytes > MAX_PIXEL_BYTES:
-            raise UnreadableError(
-                f"holds more than the limit of {MAX_PAGES} pages or {MAX_PIXEL_BYTES >> 20} MiB of pixels"
-            )
+        # Tiles are unpacked whole, however far they reach past the image.
+        size += math.prod(page.chunks) * page.dtype.itemsize * len(page.dataoffsets) if page.is_tiled else page.nbytes
+        if len(pages) > MAX_PAGES or max(size, len(pages) * page.nbytes) > MAX_PIXEL_BYTES:
+            raise UnreadableError(_TOO_MANY)
     next_page = file.pages.next_page_offset
     if not pages or (next_page and any(content[next_page : next_page + file.tiff.offsetsize])):
         raise NotReadyError(f"is cut short after page {len(pages)}")

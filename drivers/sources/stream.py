@@ -82,7 +82,7 @@ class Stream(LiveSource):
                 )
             header = msgspec.json.decode(first.buffer, type=Header)
         except (ValueError, RecursionError) as error:
-            self.intake.lose(1, cause := f"a message has a wrong header: {error}")
+            self.intake.lose(1, cause := f"a message has a wrong header: {error!s:.200}")  # it can quote megabytes
             _answer(router, way, None, Receipt(True, cause))
             return {}
         last = self._sequences.pop(header.sender, header.sequence)
