@@ -17,6 +17,7 @@ from titerwatch.core.slim.manifest import ParticleManifest
 from titerwatch.core.slim.model import ParticleModel
 
 FORMAT = 1
+MAX_MODEL_BYTES = 2**30
 FORMAT_KEY, MANIFEST_KEY = "titerwatch.format", "titerwatch.manifest"
 Model = ConcentrationModel | ClassModel | ParticleModel
 _MANIFESTS = msgspec.json.Decoder(ConcentrationManifest | ClassManifest | ParticleManifest)
@@ -30,7 +31,11 @@ def metadata_for(manifest: SpectralManifest | ParticleManifest) -> dict[str, str
 def load_model(path: Path | str) -> Model:
     """Load and self-test a model."""
     try:
-        return model_from_bytes(Path(path).read_bytes())
+        if not (file := Path(path)).is_file() and file.exists():
+            raise TiterwatchError("is a folder or a device, not a file")
+        if file.stat().st_size > MAX_MODEL_BYTES:
+            raise TiterwatchError(f"is larger than the limit of {MAX_MODEL_BYTES >> 20} MiB for a model")
+        return model_from_bytes(file.read_bytes())
     except OSError as error:
         raise TiterwatchError(f"{path}: {error.strerror}") from error
     except TiterwatchError as error:
@@ -65,7 +70,7 @@ def _manifest(metadata: dict[str, str]) -> ConcentrationManifest | ClassManifest
         raise TiterwatchError(f"model format {metadata.get(FORMAT_KEY)} is newer than this release; upgrade titerwatch")
     try:
         manifest: ConcentrationManifest | ClassManifest | ParticleManifest = _MANIFESTS.decode(metadata[MANIFEST_KEY])
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise TiterwatchError(f"the manifest is damaged, or from a newer release: {error}") from error
     return manifest
 

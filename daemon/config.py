@@ -88,9 +88,11 @@ def parse_config(document: dict[Any, Any], path: Path) -> tuple[Config | None, l
 
 def read_yaml(path: Path) -> dict[Any, Any]:
     try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
+        with path.open("rb") as file:
+            content = file.read(MAX_CONFIG_BYTES + 1)  # a pipe or a device states no size
+        if len(content) > MAX_CONFIG_BYTES:
             raise ConfigError(path, [f"it is larger than the limit of {MAX_CONFIG_BYTES // 2**20} MiB"])
-        document = yaml.load(path.read_bytes(), _Loader)
+        document = yaml.load(content, _Loader)
     except FileNotFoundError as error:
         raise TiterwatchError(f"{path}: no such config; `titerwatch init` writes one") from error
     except yaml.MarkedYAMLError as error:
@@ -126,6 +128,32 @@ def _cross_references(document: dict[Any, Any]) -> Iterator[str]:
 
 class _Loader(yaml.SafeLoader):
     """Refuses a key that is given twice, where YAML would silently keep the second. An empty key counts as absent."""
+
+    MAX_DEPTH, MAX_VALUES = 32, 20_000
+    _depth = _values = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        """An alias counts as all that it stands for: a few lines of them can stand for billions of values."""
+        mark, is_alias = self.get_mark(), self.check_event(yaml.AliasEvent)
+        self._count(None, self._depth + 1, mark)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if is_alias:
+            self._count(node, self._depth + 1, mark)
+        return node
+
+    def _count(self, node: yaml.Node | None, depth: int, mark: yaml.Mark) -> None:
+        self._values += 1
+        if depth > self.MAX_DEPTH:
+            problem = f"it is nested deeper than the limit of {self.MAX_DEPTH} levels"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        if self._values > self.MAX_VALUES:
+            problem = f"it has more than the limit of {self.MAX_VALUES:,} keys and values, with its aliases written out"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        for item in node.value if isinstance(node, yaml.CollectionNode) else ():
+            for child in item if isinstance(item, tuple) else [item]:
+                self._count(child, depth + 1, mark)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()

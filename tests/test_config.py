@@ -75,7 +75,7 @@ web: {port: 99999}
         (GOOD + "outputs: {influx: {}}\n", "did you mean influxdb"),
         (GOOD + "outputs: {influxdb: {url: 'http://me:word@127.0.0.1', database: a}}\n", "credentials go in"),
         (GOOD.replace("onnx", "onnx, limits: {glucose: {low: 400,000}}"), "write numbers as 400000"),
-        ("a: " + "[" * 5000, "not YAML"),
+        ("a: \0", "not YAML"),
     ],
 )
 def test_a_mistake_names_its_fix(line, text, fix):

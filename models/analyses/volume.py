@@ -6,7 +6,9 @@ import numpy as np
 
 from titerwatch.core.arrays import Picture
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.slim.field import Field
 from titerwatch.core.slim.segmentation import survey
+from titerwatch.drivers.formats import read_all
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.models.analyses.saving import as_csv, as_ome_tiff, save
 from titerwatch.models.particles.images import images_in, read_phases, read_stack
@@ -18,14 +20,13 @@ MAX_VOXELS = 2**29
 def make_volume(stack: Path, out: Path, settings: ReadSettings, step_nm: float | None) -> list[Path]:
     """`stack` is one TIFF, or a folder of slices in the order of their names."""
     files = images_in(stack) if stack.is_dir() else [stack]
+    _check_voxels(stack, files, settings)
     slices: list[Picture] = []
     for file in files:
         phases, optics = read_phases(file, settings)
         slices += [survey(phase).flattened() for phase in phases]
         if slices[-1].shape != slices[0].shape:
             raise TiterwatchError(f"{file}: its size differs from that of {files[0].name}")
-        if len(slices) * slices[0].size > MAX_VOXELS:
-            raise TiterwatchError(f"{stack}: it has more than the limit of {MAX_VOXELS:,} voxels; crop it")
     if len(slices) < 2:
         raise TiterwatchError(f"{stack}: a z-stack needs at least two slices")
     if not (step_nm := step_nm or read_stack(files[0]).step_nm):
@@ -39,6 +40,15 @@ def make_volume(stack: Path, out: Path, settings: ReadSettings, step_nm: float |
         "slices.csv": as_csv(["slice", "z_nm", "highest_rad", "contrast_rad"], profile),
     }
     return save(out, {f"{stack.stem.removesuffix('.ome')}-{name}": content for name, content in saved.items()})
+
+
+def _check_voxels(stack: Path, files: list[Path], settings: ReadSettings) -> None:
+    """In a pass of its own, which keeps nothing: reading is quick, and the slices would fill gigabytes."""
+    voxels = 0
+    for file in files:
+        voxels += sum(field.planes[0].size for field in read_all(Field, file, settings))
+        if voxels > MAX_VOXELS:
+            raise TiterwatchError(f"{stack}: it has more than the limit of {MAX_VOXELS:,} voxels; crop it")
 
 
 def _figure(volume: Picture, pixel_um: float, step_um: float) -> bytes:
