@@ -26,7 +26,7 @@ test-install: $(VENV)/.dev
 	$(BIN)/pytest -m install
 
 bench: $(VENV)/.dev
-	$(BIN)/python benchmarks/run.py $(ARGS)
+	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
 
 demo-models: $(VENV)/.dev
 	rm -rf .build/simulated

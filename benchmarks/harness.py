@@ -16,6 +16,12 @@ import numpy as np
 import psutil
 import yaml
 
+from support.influx import fetch_influxd
+from titerwatch.daemon.qualify.influxd import Influxd
+from titerwatch.daemon.qualify.waiting import wait_for
+from titerwatch.drivers.simulators.vaccine_line import raman_spectrum, wire_text
+
+TITERWATCH, PEERS = Path(sys.executable).with_name("titerwatch"), Path(__file__).with_name("peers")
 MODELS = {
     source: str(resources.files("titerwatch.daemon.demo") / f"{model}.onnx")
     for source, model in {"probe": "raman", "camera": "particles"}.items()
@@ -32,6 +38,7 @@ class Daemon(NamedTuple):
     folder: Path
     journal: sqlite3.Connection
     process: psutil.Process
+    start_seconds: float
 
     def stage(self, contents: list[bytes], suffix: str) -> list[Path]:
         files = [self.folder / f"{time.time_ns()}-{number}{suffix}" for number in range(len(contents))]
@@ -43,6 +50,9 @@ class Daemon(NamedTuple):
     def megabytes(self) -> float:
         """Proportional set size, workers included."""
         return sum(one.memory_full_info().pss for one in (self.process, *self.process.children())) / 1e6
+
+    def cpu_seconds(self) -> float:
+        return sum(sum(one.cpu_times()[:2]) for one in (self.process, *self.process.children()))
 
     def play(self, drops: list[Drop]) -> dict[str, np.ndarray]:
         """Return each source's delays in seconds, until another process can read the result.
@@ -71,29 +81,62 @@ class Daemon(NamedTuple):
 
 
 @contextmanager
-def running_daemon(*sources: str, prepare=None) -> Iterator[Daemon]:
+def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=".") as name:  # a real disk, where /tmp may be memory
-        folder = Path(name).absolute()
+        yield Path(name).absolute()
+
+
+@contextmanager
+def running_daemon(*sources: str, prepare=None, model: Path | None = None, **settings) -> Iterator[Daemon]:
+    """`prepare` is given each source's folder before the start. `settings` are further keys of the config."""
+    with scratch() as folder:
         config = {
             "state": "state",
             "sources": {source: {"driver": "folder", "path": source} for source in sources},
-            "monitors": {source: {"sources": [source], "model": MODELS[source]} for source in sources},
+            "monitors": {source: {"sources": [source], "model": str(model or MODELS[source])} for source in sources},
             "web": {"port": 0},
         }
         for source in sources:
             (folder / source).mkdir()
             if prepare:
                 prepare(folder / source)
-        (folder / "config.yaml").write_text(yaml.safe_dump(config))
-        command = [Path(sys.executable).with_name("titerwatch"), "run", folder / "config.yaml"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        (folder / "config.yaml").write_text(yaml.safe_dump(config | settings))
+        started, log = time.perf_counter(), folder / "daemon.log"
+        with (
+            log.open("w") as errors,
+            subprocess.Popen([TITERWATCH, "run", folder / "config.yaml"], stderr=errors) as process,
+        ):
             try:
-                if "ready" not in (line := process.stderr.readline()):
-                    raise SystemExit(line)
+                wait_for(lambda: "ready" in log.read_text() or process.poll() is not None, "the daemon", 300)
+                if process.poll() is not None:
+                    raise SystemExit(log.read_text())
                 with closing(sqlite3.connect(folder / "state" / "journal.sqlite")) as journal:
-                    yield Daemon(folder, journal, psutil.Process(process.pid))
+                    yield Daemon(folder, journal, psutil.Process(process.pid), time.perf_counter() - started)
             finally:
                 process.terminate()
+
+
+@contextmanager
+def running_influxdb() -> Iterator[Influxd]:
+    with scratch() as folder:
+        server = Influxd(fetch_influxd(), folder).start()
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+def points(server: Influxd, database: str = "pat") -> int:
+    return sum(row["count"] for row in server.query("SELECT count(sample) FROM result", database))
+
+
+def run(*words: object) -> None:
+    subprocess.run(list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+
+
+def spectra(count: int) -> list[bytes]:
+    rng = np.random.default_rng()
+    return [wire_text(raman_spectrum(5e5, rng)) for _ in range(count)]
 
 
 def spread(delays: np.ndarray) -> str:

@@ -4,8 +4,7 @@ import threading
 
 import numpy as np
 from fields import exposures
-from harness import Drop, running_daemon, spread
-from latency import spectra
+from harness import Drop, running_daemon, spectra, spread
 
 from titerwatch.drivers.simulators.slim_camera import as_tiff
 

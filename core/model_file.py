@@ -10,6 +10,7 @@ import onnxruntime
 from titerwatch.core.concentration.manifest import ConcentrationManifest
 from titerwatch.core.concentration.model import ConcentrationModel
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.files import model_bytes
 from titerwatch.core.manifest import SpectralManifest
 from titerwatch.core.screening.manifest import ClassManifest
 from titerwatch.core.screening.model import ClassModel
@@ -17,7 +18,6 @@ from titerwatch.core.slim.manifest import ParticleManifest
 from titerwatch.core.slim.model import ParticleModel
 
 FORMAT = 1
-MAX_MODEL_BYTES = 2**30
 FORMAT_KEY, MANIFEST_KEY = "titerwatch.format", "titerwatch.manifest"
 Model = ConcentrationModel | ClassModel | ParticleModel
 _MANIFESTS = msgspec.json.Decoder(ConcentrationManifest | ClassManifest | ParticleManifest)
@@ -30,14 +30,9 @@ def metadata_for(manifest: SpectralManifest | ParticleManifest) -> dict[str, str
 
 def load_model(path: Path | str) -> Model:
     """Load and self-test a model."""
+    content = model_bytes(path)
     try:
-        if not (file := Path(path)).is_file() and file.exists():
-            raise TiterwatchError("is a folder or a device, not a file")
-        if file.stat().st_size > MAX_MODEL_BYTES:
-            raise TiterwatchError(f"is larger than the limit of {MAX_MODEL_BYTES >> 20} MiB for a model")
-        return model_from_bytes(file.read_bytes())
-    except OSError as error:
-        raise TiterwatchError(f"{path}: {error.strerror}") from error
+        return model_from_bytes(content)
     except TiterwatchError as error:
         raise TiterwatchError(f"{path}: {error}") from error
 

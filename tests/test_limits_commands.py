@@ -21,11 +21,11 @@ from support.command import output
 from support.influx import free_port
 from support.specimens import KINDS, cohort
 from support.spectra import AXIS, measure, two_column, wide_table
-from support.waiting import wait_for
 from support.wire import Cable
 from titerwatch.core.model_file import MANIFEST_KEY
 from titerwatch.daemon.control.commands import Reply
 from titerwatch.daemon.control.users import Users, hash_of
+from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers.contract import RecordingIntake
 from titerwatch.drivers.sources.feed import LiveSource
 

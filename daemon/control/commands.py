@@ -41,17 +41,17 @@ class Batch(_Command, frozen=True):
 class Learn(_Command, frozen=True):
     """With no history named, the next readings are the baseline."""
 
-    monitor: str
+    monitor: Name
     reason: Words
     start: Time | None = None
     end: Time | None = None
-    batches: list[str] = []
+    batches: list[Name] = []
 
 
 class Deploy(_Command, frozen=True):
     """The sender has checked that the model fits the monitor."""
 
-    monitor: str
+    monitor: Name
     step: Step
     reason: Words
     model: bytes = b""
@@ -67,7 +67,7 @@ class LabRow(msgspec.Struct, frozen=True):
 
 
 class Lab(_Command, frozen=True):
-    monitor: str
+    monitor: Name
     file: str
     rows: list[LabRow]
     tolerance_minutes: float

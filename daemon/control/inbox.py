@@ -45,6 +45,8 @@ def send(config: Config, command: Command) -> list[str]:
         command = msgspec.msgpack.decode(content := msgspec.msgpack.encode(command), type=Command)
     except msgspec.ValidationError as error:
         raise TiterwatchError(_in_words(error)) from error
+    if len(content) > MAX_BYTES:
+        raise TiterwatchError(f"a command may hold {MAX_BYTES >> 20} MiB; name a larger model in the config instead")
     reply, deadline = None, time.monotonic() + PATIENCE_SECONDS
     while reply is None:
         try:

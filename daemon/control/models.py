@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.files import model_bytes
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.control.commands import Deploy
 from titerwatch.daemon.journal.history import History
@@ -24,10 +25,7 @@ def configured_deployments(config: Config, journal: History) -> tuple[dict[str, 
     """Return what to run, and the monitors whose model file has changed. Until one does, a promotion stands."""
     deployments, changed = {}, []
     for name, monitor in config.monitors.items():
-        try:
-            sha256 = keep_model(config.state, monitor.model.read_bytes())
-        except OSError as error:
-            raise TiterwatchError(f"{monitor.model}: {error.strerror}") from error
+        sha256 = keep_model(config.state, model_bytes(monitor.model))
         before = journal.last_change("model", name, step="config")
         is_same = before is not None and before.detail["live"] == sha256
         deployments[name] = deployment_of(journal, name) if is_same else Deployment(sha256)

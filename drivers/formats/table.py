@@ -41,7 +41,6 @@ class Table:
         if not text.isascii():
             text = _FULL_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
         self._content, self._decimal = f"{text}\n".encode(), decimal
-        self.head = text[:HEAD_LETTERS].lower().replace("\u00a0", " ")  # to tell formats apart by
         self.ends_line = text.endswith(("\n", "\r"))
         self.delimiter = _delimiter(text)
         letters, delimiter = np.frombuffer(self._content, np.uint8), ord(self.delimiter)
@@ -49,6 +48,9 @@ class Table:
             raise UnreadableError(f"has more than the limit of {MAX_CELLS:,} cells")
         self._cells = cells.split(letters, delimiter, capacity)
         self.lengths: Integers = np.diff(self._cells.rows).astype(np.intp)
+        # What formats are told apart by. Numbers tell nothing, and would only be searched by each in turn.
+        words = self._cells.stops[:HEAD_LETTERS][self._cells.kinds[:HEAD_LETTERS] == cells.TEXT]
+        self.head = text[: min(int(words.max(initial=0)) + 200, HEAD_LETTERS)].lower().replace("\u00a0", " ")
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -65,8 +67,8 @@ class Table:
 
     def first_row_with(self, numbers: int) -> int | None:
         """The first row near the top that has at least this many numbers."""
-        found = np.flatnonzero(self.numeric[:HEAD_ROWS] >= numbers)
-        return int(found[0]) if len(found) else None
+        found = (self.numeric[:HEAD_ROWS] >= numbers).tobytes().find(1)
+        return found if found >= 0 else None
 
     def is_numeric(self, row: int) -> Mask:
         return self._kinds(row) >= cells.ORNATE
@@ -104,6 +106,9 @@ class Table:
 
     def _kinds(self, row: int) -> cells.Bytes:
         return self._cells.kinds[self._cells.rows[row] : self._cells.rows[row + 1]]
+
+    def cell(self, row: int, column: int) -> str:
+        return "".join(self.row(row, column + 1)[column:])
 
     def column(self, rows: Indices, column: int) -> list[str]:
         """A row that is too short gives an empty text."""

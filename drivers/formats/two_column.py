@@ -34,7 +34,7 @@ def read(document: Document) -> list[Spectrum]:
 
     def is_data(row: int) -> bool:
         """One number, beside a word that stands in for the other, or a value that is misspelt."""
-        words = [table.column([row], column)[0].lower() for column in columns]
+        words = [table.cell(row, column).lower() for column in columns]
         is_misspelt = re.fullmatch(r"\W*\d[\d.,]*\W+", words[1]) and NUMBER.fullmatch(words[0])
         return bool(table.numeric[row] == 1 and (is_misspelt or any(word in MISSING | SATURATED for word in words)))
 

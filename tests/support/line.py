@@ -79,7 +79,9 @@ class Line:
         with closing(sqlite3.connect(f"file:{self.state}/journal.sqlite?mode=ro", uri=True)) as journal:
             return [
                 np.frombuffer(one)
-                for (one,) in journal.execute("SELECT content FROM measurements JOIN arrays ON sha256 = raw ORDER BY id")
+                for (one,) in journal.execute(
+                    "SELECT content FROM measurements JOIN arrays ON sha256 = raw ORDER BY id"
+                )
             ]
 
     def alarms(self):
