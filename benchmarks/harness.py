@@ -1,5 +1,7 @@
 """A real daemon with a simulated probe and camera, and a clock from each file's rename to its stored result."""
 
+import hashlib
+import math
 import os
 import sqlite3
 import subprocess
@@ -12,13 +14,18 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import psutil
 import yaml
 
 from support.influx import fetch_influxd
+from titerwatch.daemon.journal.records import Marks, now
+from titerwatch.daemon.journal.writer import Journal, Timing
+from titerwatch.daemon.messages import Measured, RawSpectrum
 from titerwatch.daemon.qualify.influxd import Influxd
 from titerwatch.daemon.qualify.waiting import wait_for
+from titerwatch.daemon.status import read_heartbeat
 from titerwatch.drivers.simulators.vaccine_line import raman_spectrum, wire_text
 
 TITERWATCH, PEERS = Path(sys.executable).with_name("titerwatch"), Path(__file__).with_name("peers")
@@ -40,6 +47,10 @@ class Daemon(NamedTuple):
     process: psutil.Process
     start_seconds: float
 
+    @property
+    def page(self) -> str:
+        return wait_for(lambda: read_heartbeat(self.folder / "state"), "the daemon").page
+
     def stage(self, contents: list[bytes], suffix: str) -> list[Path]:
         files = [self.folder / f"{time.time_ns()}-{number}{suffix}" for number in range(len(contents))]
         for file, content in zip(files, contents, strict=True):
@@ -51,8 +62,46 @@ class Daemon(NamedTuple):
         """Proportional set size, workers included."""
         return sum(one.memory_full_info().pss for one in (self.process, *self.process.children())) / 1e6
 
+    def resident_megabytes(self) -> float:
+        """Unlike the proportional size, this does not move when another process maps the same libraries."""
+        return sum(one.memory_info().rss for one in (self.process, *self.process.children())) / 1e6
+
+    @property
+    def stored(self) -> int:
+        return self.journal.execute("SELECT coalesce(max(id), 0) FROM measurements").fetchone()[0]
+
     def cpu_seconds(self) -> float:
         return sum(sum(one.cpu_times()[:2]) for one in (self.process, *self.process.children()))
+
+    def fill(self, values: np.ndarray, seconds_apart: float, channels: int = 781) -> None:
+        """Add a history that ends now: copies of one real result, each with its own value and spectrum."""
+        self.play([Drop(0, "probe", *self.stage(spectra(1), ".txt"))])
+        end, rng, step = now(), np.random.default_rng(0), round(seconds_apart * 1e6)
+        arrays = {hashlib.sha256(axis := np.arange(float(channels)).tobytes()).digest(): axis}
+        facts = RawSpectrum(*arrays, None, None, math.inf, None)
+        self.journal.execute("BEGIN IMMEDIATE")  # so that it is not stopped in the middle of a commit
+        self.process.suspend()  # the journal has one writer at a time
+        self.journal.rollback()
+        try:
+            with Journal.open(self.folder / "state") as journal:
+                first = next(journal.results())
+                for some in np.array_split(np.arange(len(values)), len(values) // 100):
+                    with journal.transaction():
+                        for number in some.tolist():
+                            when, value, raw = (
+                                end - (len(values) - number) * step,
+                                values[number],
+                                rng.bytes(8 * channels),
+                            )
+                            one = Measured(f"s{number}", "", None, None, "", {}, hashlib.sha256(raw).digest(), facts)
+                            timing = Timing(when, "modified", None, when)
+                            own = journal.add_measurement(
+                                "probe", f"{number}.txt", one, arrays | {one.content: raw}, timing
+                            )
+                            result = msgspec.structs.replace(first, value=value, low=value - 2e4, high=value + 2e4)
+                            journal.add_result(own, "probe", first.model, result, Marks(when, False, "", ""))
+        finally:
+            self.process.resume()
 
     def play(self, drops: list[Drop]) -> dict[str, np.ndarray]:
         """Return each source's delays in seconds, until another process can read the result.
@@ -60,7 +109,7 @@ class Daemon(NamedTuple):
         A staged file is linked under a new name and renamed into place, so a long run needs only a few files.
         """
         waiting, delays = {}, {drop.source: [] for drop in drops}
-        [(seen,)] = self.journal.execute("SELECT coalesce(max(id), 0) FROM measurements")
+        seen = self.stored
         started, queue = time.perf_counter(), sorted(drops, reverse=True)
         while queue or waiting:
             while queue and time.perf_counter() >= started + queue[-1].seconds:
@@ -87,16 +136,16 @@ def scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def running_daemon(*sources: str, prepare=None, model: Path | None = None, **settings) -> Iterator[Daemon]:
+def running_daemon(*folders: str, prepare=None, model: Path | None = None, **settings) -> Iterator[Daemon]:
     """`prepare` is given each source's folder before the start. `settings` are further keys of the config."""
     with scratch() as folder:
         config = {
             "state": "state",
-            "sources": {source: {"driver": "folder", "path": source} for source in sources},
-            "monitors": {source: {"sources": [source], "model": str(model or MODELS[source])} for source in sources},
+            "sources": {source: {"driver": "folder", "path": source} for source in folders},
+            "monitors": {source: {"sources": [source], "model": str(model or MODELS[source])} for source in folders},
             "web": {"port": 0},
         }
-        for source in sources:
+        for source in folders:
             (folder / source).mkdir()
             if prepare:
                 prepare(folder / source)
@@ -114,6 +163,10 @@ def running_daemon(*sources: str, prepare=None, model: Path | None = None, **set
                     yield Daemon(folder, journal, psutil.Process(process.pid), time.perf_counter() - started)
             finally:
                 process.terminate()
+
+
+def outputs_to(server: Influxd) -> dict:
+    return {"influxdb": {"url": server.url, "database": "pat"}}
 
 
 @contextmanager

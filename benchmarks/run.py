@@ -3,9 +3,12 @@
 import sys
 from importlib import import_module
 
-# By name only: `soak`, `crowded`, `drift`, `causes` and `trend`, which take minutes,
+# By name only: `hour`, `soak`, `cluster`, `crowded`, `drift`, `causes` and `trend`, which take long,
 # and `fusion` and `screening`, which need the real spectra.
-BENCHMARKS = ["preprocessing", "reading", "calibration", "latency", "fields"]
+BENCHMARKS = [
+    *("preprocessing", "reading", "calibration", "api", "commands"),
+    *("latency", "fields", "throughput", "outage", "idle", "journal"),
+]
 
 if __name__ == "__main__":
     missed = [name for name in sys.argv[1:] or BENCHMARKS if not import_module(name).main()]

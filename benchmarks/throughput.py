@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import PEERS, TITERWATCH, points, run, running_daemon, running_influxdb, scratch, spectra
+from harness import PEERS, TITERWATCH, outputs_to, points, run, running_daemon, running_influxdb, scratch, spectra
 
 from titerwatch.daemon.qualify.influxd import Influxd
 from titerwatch.drivers.simulators.examples import write_examples
@@ -39,7 +39,7 @@ def main() -> bool:
         server.query("CREATE DATABASE peer")
         script = [sys.executable, PEERS / "forest.py", "watch", theirs, watched, server.url]
         for count in COUNTS:
-            contents, outputs = spectra(count + 20), {"influxdb": {"url": server.url, "database": "pat"}}
+            contents, outputs = spectra(count + 20), outputs_to(server)
             with running_daemon("probe", model=ours, outputs=outputs) as daemon:
                 own, others = daemon.stage(contents, ".txt"), daemon.stage(contents[: COUNTS[0] + 20], ".txt")
                 *_, fast = [rate(some, daemon.folder / "probe", server, "pat") for some in (own[:20], own[20:])]

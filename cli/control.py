@@ -67,7 +67,7 @@ def learn(
     from titerwatch.daemon.control.commands import Learn
 
     send_command(
-        config, Learn(_one_monitor(config, monitor), reason, shared.moment(since), shared.moment(until), batch or [])
+        config, Learn(one_monitor(config, monitor), reason, shared.moment(since), shared.moment(until), batch or [])
     )
 
 
@@ -88,7 +88,7 @@ def lab(
     from titerwatch.daemon.control.lab_sheet import lab_rows
     from titerwatch.daemon.control.vetting import live_facts
 
-    name = _one_monitor(config, monitor)
+    name = one_monitor(config, monitor)
     rows, notes = lab_rows(sheet, live_facts(load_config(config), name).units, settings)
     for note in notes:
         tell(printable(note))
@@ -129,7 +129,7 @@ def compare(config: Path, monitor: Monitor = None, json: AsJson = False) -> None
     from titerwatch.daemon.journal.history import History
 
     with History.open(load_config(config).state) as journal:
-        if not (lines := list(shadow_comparison(journal, name := _one_monitor(config, monitor)))):
+        if not (lines := list(shadow_comparison(journal, name := one_monitor(config, monitor)))):
             raise TiterwatchError(f"{name} has no results from a model in shadow")
     print_records(lines, json, hidden=["shadow"])
 
@@ -155,10 +155,10 @@ def _deploy(config: Path, monitor: str | None, step: "Step", reason: str, file: 
     from titerwatch.daemon.config import load_config
     from titerwatch.daemon.control.vetting import vetted
 
-    send_command(config, vetted(load_config(config), _one_monitor(config, monitor), step, reason, file))
+    send_command(config, vetted(load_config(config), one_monitor(config, monitor), step, reason, file))
 
 
-def _one_monitor(config: Path, name: str | None) -> str:
+def one_monitor(config: Path, name: str | None) -> str:
     from titerwatch.daemon.config import load_config
     from titerwatch.daemon.control.actions import monitor_named
 

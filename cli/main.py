@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from titerwatch.cli import analyses, care, control, instruments, offline, record, service, studies, train
+from titerwatch.cli import analyses, care, control, instruments, offline, record, reprocess, service, studies, train
 from titerwatch.core.errors import TiterwatchError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
 )
 for command in (
     *(service.demo, offline.simulate, offline.inspect, offline.formats, train.train, offline.predict),
-    *(studies.compare, studies.validate, studies.transfer),
+    *(studies.compare, studies.validate, studies.transfer, reprocess.reprocess),
     *(analyses.deconvolve, analyses.compare_mass, analyses.volume),
     *(instruments.keys, instruments.record),
     *(service.init, service.check, service.run, service.reload, service.status, service.results, service.alarms),

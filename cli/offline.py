@@ -74,7 +74,7 @@ def predict(
     model: Path,
     files: Annotated[list[str], Argument(help="Files or folders. Two instruments: raman=PATH absorbance=PATH.")],
     decimal: shared.Decimal = None,
-    dilution: Annotated[float | None, Option(help="What the samples were diluted by. Default: as in training.")] = None,
+    dilution: shared.Diluted = None,
     totals: Totals = False,
     specimen: shared.Specimen = None,
     metadata: shared.Metadata = None,

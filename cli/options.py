@@ -17,6 +17,7 @@ Kind = TypeVar("Kind", bound="Settings")
 TimeZone = Annotated[str | None, Option(help="Zone of times that state none, such as Europe/Berlin.")]
 DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read a date such as 4/12/2023.")]
 Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, where 1,234 is ambiguous.")]
+Diluted = Annotated[float | None, Option(help="What the samples were diluted by. Default: as in training.")]
 Specimen = Annotated[str | None, Option(help="A regular expression that finds the specimen in a name.")]
 Metadata = Annotated[list[str] | None, Option(help="COLUMN=VALUE, for spectra whose files lack that column.")]
 Names = Annotated[str | None, Option(help="The parts of a file's name, such as '{batch}_{sample}_*'.")]
@@ -28,6 +29,7 @@ WavelengthNm = Annotated[float | None, Option(help="Images: the light's mean wav
 Attenuation = Annotated[float | None, Option(help="Frames: the phase ring's amplitude attenuation, such as 3.4.")]
 DarkLevel = Annotated[float | None, Option(help="Frames: the camera's counts with no light.")]
 FrameOrder = Annotated[str | None, Option(help="Frames: each one's shift in quarter waves, such as 1,2,3,0.")]
+Scheduler = Annotated[str | None, Option(help="A Dask cluster, as tcp://HOST:8786. Default: this machine's cores.")]
 _TRAINING_LIBRARIES = ("jinja2", "matplotlib", "onnx", "onnxscript", "scipy", "sklearn", "torch")
 
 

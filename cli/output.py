@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from titerwatch.models.outcome import Outcome
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="For a spreadsheet.")]
 Totals = Annotated[bool, typer.Option("--totals", help="Particles: one line a specimen, over its good fields.")]
 RESULT_HEADINGS = ["sample", "analyte", "value", "95% interval", "unit", "quality", "reasons"]
 
@@ -25,6 +26,12 @@ def print_json(records: Iterable[object]) -> None:
     for record in records:
         sys.stdout.buffer.write(msgspec.json.encode(record) + b"\n")
     sys.stdout.buffer.flush()
+
+
+def print_csv(records: Iterable[dict[str, Any]], columns: Sequence[str] = ()) -> None:
+    from titerwatch.daemon.reports import COLUMNS, csv_lines
+
+    sys.stdout.buffer.writelines(line.encode() for line in csv_lines(records, columns or COLUMNS))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -82,7 +89,7 @@ def print_outcome(outcome: "Outcome", as_json: bool, closing: str) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[float], None]]:
+def progress(doing: str = "fitting") -> Iterator[Callable[[float], None]]:
     """Gives a function that takes each further share of the work. Where no terminal shows a bar, quarters are told."""
     steps, done = 1000, 0.0
 
@@ -91,9 +98,11 @@ def progress() -> Iterator[Callable[[float], None]]:
         quarters, done = int(4 * done + 1e-9), done + share
         bar.update(round(steps * done) - bar.pos)
         if not sys.stderr.isatty() and quarters < int(4 * done + 1e-9):
-            tell(f"fitting: {int(4 * done + 1e-9) / 4:.0%}")
+            tell(f"{doing}: {int(4 * done + 1e-9) / 4:.0%}")
 
-    with typer.progressbar(length=steps, label="Fitting", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+    with typer.progressbar(
+        length=steps, label=doing.capitalize(), file=sys.stderr, hidden=not sys.stderr.isatty()
+    ) as bar:
         yield advance
 
 

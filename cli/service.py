@@ -10,8 +10,10 @@ from typer import Argument, Option
 
 from titerwatch.cli.output import (
     RESULT_HEADINGS,
+    AsCsv,
     AsJson,
     Totals,
+    print_csv,
     print_json,
     print_table,
     print_totals,
@@ -98,7 +100,7 @@ def results(
     config: Path,
     last: Last = None,
     totals: Totals = False,
-    csv: Annotated[bool, Option("--csv", help="For a spreadsheet.")] = False,
+    csv: AsCsv = False,
     json: AsJson = False,
 ) -> None:
     """Print the journal's results, whether or not the daemon runs."""
@@ -110,9 +112,7 @@ def results(
         if totals:
             print_totals(list(journal.totals())[-(last or 0) :], json)
         elif csv:
-            from titerwatch.daemon.reports import csv_lines
-
-            sys.stdout.buffer.writelines(line.encode() for line in csv_lines(journal.results(last)))
+            print_csv(one.public() for one in journal.results(last))
         elif json:
             print_json(journal.public_results(last))
         else:

@@ -44,6 +44,7 @@ def compare(
     time_zone: shared.TimeZone = None,
     date_order: shared.DateOrder = None,
     seed: given.Seed = 0,
+    scheduler: shared.Scheduler = None,
     json: AsJson = False,
 ) -> None:
     """Score methods and instruments on the same folds."""

@@ -62,6 +62,7 @@ def train(
     pixel_nm: shared.PixelNm = None,
     wavelength_nm: shared.WavelengthNm = None,
     seed: given.Seed = 0,
+    scheduler: shared.Scheduler = None,
     json: AsJson = False,
 ) -> None:
     """Fit, validate and export a model, and write its report."""

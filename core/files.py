@@ -19,11 +19,13 @@ def model_bytes(path: Path | str) -> bytes:
         raise TiterwatchError(f"{path}: {error.strerror}") from error
 
 
-def write_whole(path: Path, *content: bytes | memoryview, durable: bool = True, mode: int = 0o666) -> None:
+def write_whole(path: Path, *content: bytes | memoryview, durable: bool = True, mode: int | None = None) -> None:
     """Write beside the destination and rename. Without `durable`, a power cut may lose the file."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode or 0o666)) as file:
+            if mode:
+                partial.chmod(mode)  # whatever the umask
             file.writelines(content)
             if durable:
                 file.flush()

@@ -8,6 +8,7 @@ import msgspec
 from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
 from titerwatch.core.screening.naming import Naming
+from titerwatch.core.slim.field import Field
 from titerwatch.core.slim.results import FieldResult
 from titerwatch.daemon.journal.records import StoredSpectrum
 from titerwatch.drivers.sources.source import Arrival
@@ -65,6 +66,14 @@ class Join(msgspec.Struct, tag=True):
     @property
     def size(self) -> int:
         return sum(len(one.values) for bundle in self.bundles for one in bundle.items)
+
+
+class Kept(msgspec.Struct):
+    """What a stored result rests on."""
+
+    sample: str
+    spectra: list[StoredSpectrum]
+    image: Field | None = None
 
 
 class RawSpectrum(msgspec.Struct):

@@ -27,7 +27,7 @@ from titerwatch.core.slim.results import FieldResult
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.daemon.images import digest_of, keep_image
 from titerwatch.daemon.journal.records import StoredSpectrum
-from titerwatch.daemon.messages import OUT_OF_REACH, Measured, ModelFacts, Outcome, RawSpectrum, Status
+from titerwatch.daemon.messages import OUT_OF_REACH, Kept, Measured, ModelFacts, Outcome, RawSpectrum, Status
 from titerwatch.daemon.standard_check import checked
 from titerwatch.drivers import formats
 from titerwatch.drivers.formats import packet
@@ -110,14 +110,6 @@ def _lists_files(file: Arrival) -> bool:
 def join(bundles: Sequence[Bundle[StoredSpectrum]], model: Model | None) -> list[list[Result]]:
     assert not isinstance(model, ParticleModel)
     return model.answer([bundle.of(restored) for bundle in bundles]) if model else []
-
-
-class Kept(NamedTuple):
-    """What a stored result rests on."""
-
-    sample: str
-    spectra: list[StoredSpectrum]
-    image: Field | None = None
 
 
 def answer_again(model: Model, kept: Sequence[Kept], inputs: Mapping[str, str]) -> list[list[Result]]:

@@ -3,14 +3,14 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.journal.history import History
-from titerwatch.daemon.journal.records import StoredResult, rfc3339
+from titerwatch.daemon.journal.records import rfc3339
 
 COLUMNS = (
     *("id", "acquired", "monitor", "batch", "phase", "sample", "role", "analyte", "value", "low", "high", "unit"),
@@ -18,11 +18,11 @@ COLUMNS = (
 )
 
 
-def csv_lines(results: Iterable[StoredResult]) -> Iterator[str]:
+def csv_lines(records: Iterable[Mapping[str, Any]], columns: Sequence[str] = COLUMNS) -> Iterator[str]:
     """A bad value is left out, so that no spreadsheet takes it for a reading."""
     writer = csv.writer(line := io.StringIO())
-    records = (one.public() | dict.fromkeys(("value", "low", "high") * (one.quality == "bad")) for one in results)
-    for cells in chain([COLUMNS], ([_cell(record[name]) for name in COLUMNS] for record in records)):
+    shown = ({**one, **dict.fromkeys(("value", "low", "high"))} if one["quality"] == "bad" else one for one in records)
+    for cells in chain([columns], ([_cell(record.get(name)) for name in columns] for record in shown)):
         writer.writerow(cells)
         yield line.getvalue()
         line.truncate(line.seek(0))

@@ -62,20 +62,22 @@ def spectra_below(
 
     In a folder, the files and subfolders that are `aside` are passed over.
     """
-    resolved = {path.resolve() for path in aside}
     for path in paths:
-        alike: dict[str, list[Path]] = {}
-        for file in files_in(path) if path.is_dir() else [path]:
-            parts = file.relative_to(path).parts
-            if not any(
-                path.resolve().joinpath(*parts[: depth + 1]) in resolved for depth in range(len(parts) * bool(aside))
-            ):
-                alike.setdefault(stem_of(str(file)), []).append(file)
-        for files in alike.values():
-            yield from _without_exports(sorted(files, key=lambda file: rank_of(file.name)), path, settings, on_skip)
+        for files in alike_files(path, aside):
+            yield from without_exports(files, path, settings, on_skip)
 
 
-def _without_exports(
+def alike_files(path: Path, aside: Collection[Path] = ()) -> list[list[Path]]:
+    """The files below a path, together where one may be an export of another; the best format first."""
+    resolved, root, alike = {one.resolve() for one in aside}, path.resolve(), dict[str, list[Path]]()
+    for file in files_in(path) if path.is_dir() else [path]:
+        parts = file.relative_to(path).parts if aside else ()
+        if not any(root.joinpath(*parts[: depth + 1]) in resolved for depth in range(len(parts))):
+            alike.setdefault(stem_of(str(file)), []).append(file)
+    return [sorted(files, key=lambda file: rank_of(file.name)) for files in alike.values()]
+
+
+def without_exports(
     files: list[Path], root: Path, settings: ReadSettings, on_skip: Callable[[Path, UnreadableError | None], object]
 ) -> Iterator[tuple[Path, list[Spectrum]]]:
     firsts: list[tuple[Floats, Floats]] = []

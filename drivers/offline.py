@@ -1,11 +1,12 @@
 """A model's answers for files that a user names, as the daemon would give them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from titerwatch.core.concentration.model import ConcentrationModel
 from titerwatch.core.pairing import pair_spectra
+from titerwatch.core.recipe import BLOCK_ROWS
 from titerwatch.core.result import Result
 from titerwatch.core.screening.model import ClassModel
 from titerwatch.core.spectrum import Spectrum
@@ -26,6 +27,7 @@ def spectra_results(
     if isinstance(model, ClassModel) and model.manifest.bagging:
         return iter(model.predict(list(chain(*each_file(paths[model.only_input]))), settings.specimen))
     if len(model.aligners) == 1:
-        return chain.from_iterable(map(model.predict, each_file(paths[model.only_input])))
+        spectra = chain.from_iterable(each_file(paths[model.only_input]))
+        return chain.from_iterable(map(model.predict, iter(lambda: list(islice(spectra, BLOCK_ROWS)), [])))
     given = {name: list(chain(*each_file(own))) for name, own in paths.items()}
     return iter(model.answer(pair_spectra(given, model.aligners)))

@@ -21,3 +21,4 @@ class Choices:
     min_probability: float = 0.8
     permutations: int = 0
     folds: int = FOLDS
+    scheduler: str | None = None

@@ -33,6 +33,10 @@ class Views:
             self._taken[view] = self._whole(view) if self.rows is None else self._whole(view)[self.rows]
         return self._taken[view]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process gets the spectra alone, and preprocesses them itself."""
+        return Views, (self.inputs, self.raw, self.recipes, self.rows, self.bags)
+
     def in_bags(self, bags: Integers) -> Self:
         return replace(self, bags=bags)
 

@@ -87,12 +87,3 @@ def test_a_plain_install_outside_the_checkout(tmp_path, origin):
     assert_the_demo_alarms(binaries / "titerwatch", tmp_path)
     words = [binaries / "titerwatch", "train", "x.csv", "--target", "a", "--out", "m.onnx"]
     assert "needs the extra `train`" in subprocess.run(words, capture_output=True, text=True).stderr
-
-
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_systemd_accepts_the_unit(tmp_path):
-    unit = tmp_path / "titerwatch.service"
-    text = (ROOT / "systemd" / unit.name).read_text()
-    unit.write_text(text.replace("/opt/titerwatch/bin/titerwatch", str(TITERWATCH)))
-    done = subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", unit], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")

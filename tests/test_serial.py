@@ -146,3 +146,15 @@ def test_an_instrument_that_outruns_the_daemon_is_counted_or_slowed(cable, monke
     source.stop()
     thread.join()
     assert (intake.arrivals.qsize(), intake.lost > 0, len(asked)) == (5, not request_, 5 * len(request_))
+
+
+def test_spectra_that_wait_for_a_worker_outlast_the_daemon(cable, tmp_path):
+    wire = cable(lambda received: b"1,2\n" * len(received))
+    settings, offered = LineSettings(driver="line", port=str(wire.link), channels=2, request="M"), []
+    for _ in range(2):
+        source, intake = settings.open(), RecordingIntake(tmp_path / "spool")
+        (thread := threading.Thread(target=source.run, args=(intake, {}))).start()
+        offered.append(intake.arrivals.get(timeout=30))
+        source.stop()
+        thread.join()
+    assert offered[0] == offered[1]

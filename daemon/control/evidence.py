@@ -16,6 +16,7 @@ from titerwatch.daemon.control.batches import Periods
 from titerwatch.daemon.images import damaged_images, kept_image
 from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.journal.records import Change, StoredResult, StoredSpectrum
+from titerwatch.daemon.messages import Kept
 from titerwatch.daemon.state import model_path
 
 
@@ -54,15 +55,15 @@ def explain(config: Config, journal: History, number: int) -> dict[str, Any]:
         for one in before
         if one.detail.get("analyte") == result.analyte and one.detail["basis"].startswith(result.model)
     ]
-    members = journal.members(result)
-    spectra = list(filter(None, map(journal.spectrum, members))) if min(members) > journal.cut().raw else []
-    again, manifest = _recomputed(config, journal, result, spectra, settings.get("sources", {}))
+    kept = kept_for(config.state, journal, result)
+    again, manifest = _recomputed(config.state, result, kept, settings.get("sources", {}))
     return {
         "result": result.public(),
         "recomputed": again and again.public(),
         "agrees": again
         and all(_is_same(getattr(again, key), getattr(result, key)) for key in ("value", "low", "high", "t2", "q")),
-        "raw": [_public(one) for one in spectra] or [{"hash": journal.raw_hash(result.measurement).hex()}],
+        "raw": [_public(one) for one in (kept.spectra if kept else ())]
+        or [{"hash": journal.raw_hash(result.measurement).hex()}],
         "model": {"sha256": result.model, "file": str(model_path(config.state, result.model)), "manifest": manifest},
         "deployed": _last([one for one in before if one.detail.get("live") == result.model], "model"),
         "specification": settings.get("limits", {}).get(result.analyte),
@@ -73,6 +74,15 @@ def explain(config: Config, journal: History, number: int) -> dict[str, Any]:
             if one.detail["start"] <= result.time < (one.detail["until"] or math.inf)
         ][-3:],
     }
+
+
+def kept_for(state: Path, journal: History, result: StoredResult) -> Kept | None:
+    """None if retention has removed any of it, or if it is an image that was never kept."""
+    spectra = list(filter(None, found := [journal.spectrum(one) for one in journal.members(result)]))
+    if len(spectra) == len(found):
+        return Kept(result.sample, spectra)
+    image = kept_image(state, journal.raw_hash(result.measurement), result.sample)
+    return Kept(result.sample, [], image) if image else None
 
 
 def _last(changes: list[Change], kind: str) -> dict[str, Any] | None:
@@ -91,15 +101,13 @@ def _public(one: StoredSpectrum) -> dict[str, Any]:
 
 
 def _recomputed(
-    config: Config, journal: History, result: StoredResult, spectra: list[StoredSpectrum], inputs: dict[str, str]
+    state: Path, result: StoredResult, kept: Kept | None, inputs: dict[str, str]
 ) -> tuple[Result | None, dict[str, Any]]:
-    """None if the raw data were not kept."""
     from titerwatch.core.model_file import load_model  # the daemon's own process stays free of the heavy libraries
-    from titerwatch.daemon.processing import Kept, answer_again
+    from titerwatch.daemon.processing import answer_again
 
-    model = load_model(model_path(config.state, result.model))
-    image = None if spectra else kept_image(config.state, journal.raw_hash(result.measurement), result.sample)
-    found = answer_again(model, [Kept(result.sample, spectra, image)], inputs)[0] if image or spectra else []
+    model = load_model(model_path(state, result.model))
+    found = answer_again(model, [kept], inputs)[0] if kept else []
     manifest = msgspec.to_builtins(model.manifest)
     brief = {key: manifest[key] for key in ("task", "heads", "classes", "domains") if key in manifest}
     return next((one for one in found if one.analyte == result.analyte), None), brief

@@ -80,7 +80,7 @@ def reload(config: Config) -> None:
 def open_inbox(state: Path) -> None:
     """Members of the daemon's group may give commands. None can replace another's."""
     (state / FOLDER).mkdir(exist_ok=True)
-    (state / FOLDER).chmod(0o3770)
+    (state / FOLDER).chmod(0o1770)  # not setgid, which the systemd unit forbids
 
 
 def serve_inbox(state: Path, submit: Submit) -> None:
@@ -110,7 +110,7 @@ def _ask(state: Path, content: bytes) -> Reply | None:
         time.monotonic() + PATIENCE_SECONDS,
     )
     try:
-        write_whole(request, content, durable=False, mode=0o640)
+        write_whole(request, content, durable=False, mode=0o644)
         while not answer.exists():
             if time.monotonic() > deadline:
                 raise TiterwatchError(

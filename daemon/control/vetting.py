@@ -24,14 +24,17 @@ def vetted(config: Config, monitor: str, step: Step, reason: str, file: Path | N
         path = model_path(config.state, model_before(journal, monitor)) if step == "roll back" else file
     if path and (new := _shape(facts_of(load_model(path)))) != (old := _shape(live_facts(config, monitor))):
         raise TiterwatchError(
-            f"{path} gives {new}, but {monitor} gives {old}; name it in the config instead, and restart"
+            f"{path} gives {new}, but {monitor} gives {old}; name it in the config instead, and reload"
         )
     return Deploy(monitor, step, reason, file.read_bytes() if file else b"", file.name if file else "")
 
 
 def _shape(facts: ModelFacts) -> str:
-    analytes = ", ".join(f"{name} in {unit}" for name, unit in sorted(facts.units.items()))
+    return ", ".join(f"{name} in {unit}" for name, unit in sorted(facts.units.items())) + f" from {reads(facts)}"
+
+
+def reads(facts: ModelFacts) -> str:
     source = " and ".join(facts.inputs) if len(facts.inputs) > 1 else "a spectrum" if facts.inputs else "an image"
-    return f"{analytes} from {source}" + (
+    return source + (
         f", for specimens by {facts.specimens.group} and {facts.specimens.split_by}" if facts.specimens else ""
     )

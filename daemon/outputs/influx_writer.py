@@ -32,6 +32,10 @@ class InfluxWriter(Output):
     def send(self, records: Sequence[Record]) -> dict[int, str]:
         return self._write([(record.id, line(_point(record), self._station)) for record in records])
 
+    def send_rescored(self, results: Sequence[StoredResult]) -> dict[int, str]:
+        """A measurement of their own, so that no dashboard or alert takes them for the line's."""
+        return self._write([(one.id, line(("rescored", *_result(one)[1:]), self._station)) for one in results])
+
     def pulse(self, status: Mapping[str, Any]) -> None:
         self._write([(0, line(point, self._station)) for point in _health(status, now() * 1000)])
 

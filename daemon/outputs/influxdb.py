@@ -1,12 +1,15 @@
 """The settings of the InfluxDB output."""
 
 import socket
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, model_validator
 
-from titerwatch.daemon.outputs.output import Output, OutputSettings
+from titerwatch.daemon.outputs.output import OutputSettings
 from titerwatch.daemon.secrets import WithSecret
+
+if TYPE_CHECKING:
+    from titerwatch.daemon.outputs.influx_writer import InfluxWriter
 
 
 def _without_secrets(url: HttpUrl) -> HttpUrl:
@@ -37,7 +40,7 @@ class InfluxSettings(WithSecret, OutputSettings):
     def mistakes(self) -> dict[str, str]:
         return self.secret_mistakes("the password or token, on one line", str.isprintable, is_required=False)
 
-    def open(self) -> Output:
+    def open(self) -> "InfluxWriter":
         from titerwatch.daemon.outputs.influx_writer import InfluxWriter  # the client is slow to import
 
         return InfluxWriter(str(self.url), self.database, self.station, self.username, self.secret())

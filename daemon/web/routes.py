@@ -61,7 +61,7 @@ def routes(config: Config, title: str, guard: Guard, submit: Submit) -> list[Rou
                     for name in config.monitors
                     if query.monitor in ("", name)
                 )
-                lines = csv_lines(one for results in each for one in results)
+                lines = csv_lines(one.public() for results in each for one in results)
                 yield "\ufeff"  # or Excel would not take it for UTF-8
                 yield from iter(lambda: "".join(islice(lines, 500)), "")
 

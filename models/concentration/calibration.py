@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ from titerwatch.core.concentration.manifest import Head, Validation
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.models.choices import Choices
 from titerwatch.models.concentration.intervals import enforced_loq, fit_interval
-from titerwatch.models.concentration.methods import WITH_PCA, method_named
+from titerwatch.models.concentration.methods import WITH_PCA, Method, method_named
 from titerwatch.models.concentration.problem import Problem
 from titerwatch.models.concentration.study import Study
+from titerwatch.models.fold_runs import run_folds
 from titerwatch.models.folds import FOLDS, held_out
 from titerwatch.models.parts import Part
 from titerwatch.models.progress import Advance, part_of, unwatched
@@ -51,13 +53,18 @@ def cross_validate(study: Study, inputs: Sequence[str], choices: Choices, advanc
     method, found = method_named(choices.method), {}
     for targets, rows, problem in _problems(study, inputs, choices):
         folds, predicted = held_out(problem.groups, choices.seed), np.empty_like(problem.y)
-        for test in folds:
-            seen = problem._replace(views=problem.views.take(~test), y=problem.y[~test], groups=problem.groups[~test])
-            predicted[test] = np.hstack([part(problem.views.take(test)) for part in method(seen)])
+        answers = run_folds(partial(_predict_fold, method, problem), folds, choices.scheduler)
+        for test, answer in zip(folds, answers, strict=True):
+            predicted[test] = answer
             advance(len(targets) / len(study.analytes) / len(folds))
         for column, target in enumerate(targets):
             found[target] = HeldOut(rows, problem.y[:, column], predicted[:, column], problem.groups, folds)
     return [found[target] for target in sorted(found)]
+
+
+def _predict_fold(method: Method, problem: Problem, test: Mask) -> Floats:
+    seen = problem._replace(views=problem.views.take(~test), y=problem.y[~test], groups=problem.groups[~test])
+    return np.hstack([part(problem.views.take(test)) for part in method(seen)])
 
 
 def calibrate(study: Study, choices: Choices, advance: Advance) -> list[Calibration]:

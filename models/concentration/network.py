@@ -71,11 +71,13 @@ def fit_networks(problem: Problem, branched: bool) -> list[Part]:
     widths = [x.shape[1]] if problem.pca else [len(problem.views.axis(view)) for view in published(problem.views)]
     spreads = [np.sqrt(block.var(axis=0).mean()) or 1.0 for block in np.split(x, np.cumsum(widths)[:-1], axis=1)]
     scaled = Scaled(features, x.mean(axis=0), np.repeat(spreads, widths))
-    parts: list[Part] = []
+    parts, threads = list[Part](), torch.get_num_threads()
     for y in problem.y.T:
         torch.manual_seed(problem.seed)
         net, scale = SpectrumNet(widths if branched else [sum(widths)]), float(y.std()) or 1.0
+        torch.set_num_threads(1)  # so that the weights do not depend on the machine's cores
         _train(net, scaled(problem.views), (y - y.mean()) / scale)
+        torch.set_num_threads(threads)
         parts.append(Linear(Network(scaled, net.eval()), np.array([[scale]]), float(y.mean())))
     return parts
 

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from titerwatch.core.arrays import Floats, Integers, Mask
 from titerwatch.core.screening.manifest import ClassHead, Scores
 from titerwatch.core.screening.model import call
 from titerwatch.models.choices import Choices
+from titerwatch.models.fold_runs import run_folds
 from titerwatch.models.folds import held_out
 from titerwatch.models.parts import Linear, Mapped, Part, softmax
 from titerwatch.models.progress import Advance, part_of
@@ -55,15 +57,22 @@ def cross_validate(
     firsts, places = study.firsts(rows), np.flatnonzero(rows)
     folds = held_out(places if shuffled else study.data.groups[rows], choices.seed, study.y[rows], choices.folds)
     sums, counts, seconds = np.zeros((len(firsts), len(study.classes))), np.zeros((len(firsts), 1)), np.zeros(2)
-    for fold in folds:
-        test, started = np.isin(np.arange(len(rows)), places[fold]), time.perf_counter()
-        part, fitted = method(study.problem(rows & ~test, choices.seed)), time.perf_counter()
+    tests = np.array([np.isin(np.arange(len(rows)), places[fold]) for fold in folds])
+    answers = run_folds(partial(_score_fold, study, rows, method, choices.seed), tests, choices.scheduler)
+    for test, (scores, spent) in zip(tests, answers, strict=True):
         units = np.searchsorted(study.units[firsts], study.units[study.firsts(test)])
-        sums[units] += part(study.problem(test, choices.seed).views)
+        sums[units] += scores
         counts[units] += 1
-        seconds += fitted - started, time.perf_counter() - fitted
+        seconds += spent
         advance(1 / len(folds))
     return HeldOut(firsts, study.y[firsts], sums / counts, folds[:, np.searchsorted(places, firsts)], *seconds.tolist())
+
+
+def _score_fold(study: Study, rows: Mask, method: Method, seed: int, test: Mask) -> tuple[Floats, list[float]]:
+    """Also return the seconds to fit, and to score."""
+    started = time.perf_counter()
+    part, fitted = method(study.problem(rows & ~test, seed)), time.perf_counter()
+    return part(study.problem(test, seed).views), [fitted - started, time.perf_counter() - fitted]
 
 
 def has_replicates(study: Study, rows: Mask) -> bool:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 import urllib.parse
 import urllib.request
 from pathlib import Path
@@ -42,4 +43,6 @@ class Influx(Influxd):
             rows = self.query(f"SELECT * FROM {measurement}")
             return len(rows) >= count and rows
 
-        return wait_for(enough, f"{count} points of {measurement}")
+        wait_for(enough, f"{count} points of {measurement}")
+        time.sleep(0.05)  # a write's fields become visible one by one
+        return enough()

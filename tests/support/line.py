@@ -63,12 +63,12 @@ class Line:
 
     def play(self, *levels, at=None, change=lambda values: values):
         """Measure each level of glucose in turn, a minute apart from `at` if that is given. Return their results."""
-        before = len(self.results())
+        before = max((one.id for one in self.results()), default=0)
         for number, level in enumerate(levels):
             self.played += 1
             content = two_column(change(measure(level, self.rng, lactate=2)))
             self.drop(f"p{self.played:04}.txt", content, seconds=at and at + 60 * number)
-        return self.results(before + len(levels))[before:]
+        return [one for one in self.results(before + len(levels)) if one.id > before]
 
     def results(self, at_least=0):
         with History.open(self.state) as journal:
