@@ -30,7 +30,7 @@ def write_folder(folder, contents, suffix):
 
 def write_table(path, rows, rng):
     path.write_bytes(titer_tables(rng.uniform(0, TOP_TITER, rows // 3).repeat(3), rng)[0])
-    table = pd.read_csv(path)
+    table = pd.read_csv(path).copy()
     table.insert(3, "kind", np.where(table["titer (PFU/mL)"] > TOP_TITER / 2, "high", "low"))
     table.to_csv(path, index=False)
     return path

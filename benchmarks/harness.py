@@ -62,9 +62,10 @@ class Daemon(NamedTuple):
         """Proportional set size, workers included."""
         return sum(one.memory_full_info().pss for one in (self.process, *self.process.children())) / 1e6
 
-    def resident_megabytes(self) -> float:
-        """Unlike the proportional size, this does not move when another process maps the same libraries."""
-        return sum(one.memory_info().rss for one in (self.process, *self.process.children())) / 1e6
+    def own_megabytes(self) -> float:
+        """Without the libraries' files, which the system maps and drops as it likes, and which could hide a leak."""
+        each = [one.memory_full_info() for one in (self.process, *self.process.children())]
+        return sum(one.rss - one.shared + one.swap for one in each) / 1e6
 
     @property
     def stored(self) -> int:

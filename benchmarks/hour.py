@@ -27,7 +27,7 @@ def main() -> bool:
             if len(files) > KEPT_SECONDS * RATE:
                 files.popleft().unlink()
             if (number + 1) % (60 * RATE) == 0:
-                memory.append(daemon.resident_megabytes())
+                memory.append(daemon.own_megabytes())
                 print(f"Minute {len(memory)}: {memory[-1]:.0f} MB, {number + 1 - daemon.stored} waiting", flush=True)
         wait_for(lambda: daemon.stored >= total, "the last results")
         share, size = (

@@ -1,5 +1,7 @@
 """The command's entry point and its list of commands."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -36,6 +38,9 @@ def main() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console without µ or ² still gets its table
+    if sys.argv[1:2] != ["run"]:  # a short life would spend a fifth of itself searching the libraries' own objects
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         app()
     except TiterwatchError as error:

@@ -28,10 +28,8 @@ def print_json(records: Iterable[object]) -> None:
     sys.stdout.buffer.flush()
 
 
-def print_csv(records: Iterable[dict[str, Any]], columns: Sequence[str] = ()) -> None:
-    from titerwatch.daemon.reports import COLUMNS, csv_lines
-
-    sys.stdout.buffer.writelines(line.encode() for line in csv_lines(records, columns or COLUMNS))
+def print_csv(blocks: Iterable[str]) -> None:
+    sys.stdout.buffer.writelines(block.encode() for block in blocks)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

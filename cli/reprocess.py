@@ -50,6 +50,7 @@ def reprocess(
     from titerwatch.core.files import model_bytes
     from titerwatch.core.model_file import load_model
     from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.csv_export import records_csv
     from titerwatch.daemon.journal.history import EVER, History
     from titerwatch.daemon.reprocess import scoring
     from titerwatch.daemon.reprocess.files import Files
@@ -80,7 +81,7 @@ def reprocess(
         if json:
             print_json(records)
         elif csv:
-            print_csv(records, _JOURNAL_COLUMNS if isinstance(items, Stored) else _COLUMNS)
+            print_csv(records_csv(records, _JOURNAL_COLUMNS if isinstance(items, Stored) else _COLUMNS))
         else:
             qualities = Counter(one["quality"] for one in records)
             counts = ", ".join(f"{qualities[one]} {one}" for one in ("good", "uncertain", "bad"))

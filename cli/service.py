@@ -105,6 +105,7 @@ def results(
 ) -> None:
     """Print the journal's results, whether or not the daemon runs."""
     from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.csv_export import stored_csv
     from titerwatch.daemon.journal.reader import JournalReader
     from titerwatch.daemon.journal.records import rfc3339
 
@@ -112,7 +113,7 @@ def results(
         if totals:
             print_totals(list(journal.totals())[-(last or 0) :], json)
         elif csv:
-            print_csv(one.public() for one in journal.results(last))
+            print_csv(stored_csv(journal, [journal.select_last(last)]))
         elif json:
             print_json(journal.public_results(last))
         else:

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from titerwatch.daemon.alarms.health import Health
-from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.mailbox import Mailbox
 from titerwatch.drivers.sources.source import Arrival
 
@@ -18,7 +17,7 @@ class SourceIntake:
     mailbox: Mailbox
     admit: Callable[[str, Arrival], None]
     health: Health
-    journal: Journal
+    gone: list[tuple[str, str]]  # sources and names, for the next commit of housekeeping
 
     def offer(self, arrival: Arrival) -> None:
         self.mailbox.post(partial(self.admit, self.name, arrival))
@@ -30,8 +29,4 @@ class SourceIntake:
         self.mailbox.post(partial(self.health.lose, self.name, count, cause))
 
     def forget(self, names: Collection[str]) -> None:
-        self.mailbox.post(partial(self._forget, names))
-
-    def _forget(self, names: Collection[str]) -> None:
-        with self.journal.transaction():
-            self.journal.forget_files(self.name, names)
+        self.mailbox.post(partial(self.gone.extend, [(self.name, name) for name in names]))

@@ -52,7 +52,7 @@ class Pipeline:
         self._forwarders = [Forwarder(name, settings, config) for name, settings in config.outputs.named().items()]
         self._disk, self._retention = Disk(config.state, config.disk), Retention(config, journal)
         self._health = Health(config, self._recorder, self._forwarders)
-        self._last_worker = time.monotonic()
+        self._last_worker, self._gone = time.monotonic(), list[tuple[str, str]]()
 
     def run(self, stopping: threading.Event, on_ready: Callable[[], object]) -> None:
         """Until stopped, or until a new config is ready to take over."""
@@ -99,7 +99,7 @@ class Pipeline:
         parts = [(one.name, one.run, one.stop) for one in self._forwarders]
         for name, source in self._sources.items():
             spool = self._config.state / "spool" / name
-            intake = SourceIntake(name, spool, self._mailbox, self._admit, self._health, self._journal)
+            intake = SourceIntake(name, spool, self._mailbox, self._admit, self._health, self._gone)
             parts.append((name, partial(source.run, intake, self._journal.taken(name)), source.stop))
         for name, run, _ in parts:
             thread = threading.Thread(target=self._guard, args=(name, run), name=name, daemon=True)
@@ -204,6 +204,8 @@ class Pipeline:
         self._report_incomplete_sets()
         with self._journal.transaction():
             self._save_progress()
+            self._journal.forget_files(self._gone)
+            self._gone.clear()
             self._health.check(self._disk, self._reloader.problem)
         self._retention.step()
         self._wake_outputs()

@@ -1,37 +1,12 @@
-"""What is handed to other people: a batch's report, and results as CSV."""
+"""A batch's report."""
 
-import csv
-import io
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.journal.records import rfc3339
-
-COLUMNS = (
-    *("id", "acquired", "monitor", "batch", "phase", "sample", "role", "analyte", "value", "low", "high", "unit"),
-    *("label", "quality", "reasons", "t2", "q", "late", "source", "file", "model"),
-)
-
-
-def csv_lines(records: Iterable[Mapping[str, Any]], columns: Sequence[str] = COLUMNS) -> Iterator[str]:
-    """A bad value is left out, so that no spreadsheet takes it for a reading."""
-    writer = csv.writer(line := io.StringIO())
-    shown = ({**one, **dict.fromkeys(("value", "low", "high"))} if one["quality"] == "bad" else one for one in records)
-    for cells in chain([columns], ([_cell(record.get(name)) for name in columns] for record in shown)):
-        writer.writerow(cells)
-        yield line.getvalue()
-        line.truncate(line.seek(0))
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    value = "; ".join(value) if isinstance(value, list) else value
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def batch_report(config: Config, journal: History, batch: str) -> dict[str, Any]:

@@ -23,7 +23,9 @@ CLOCK_SKEW_SECONDS = 120  # how far ahead an instrument's clock may run
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:

@@ -4,6 +4,7 @@ import hashlib
 import math
 import sqlite3
 from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,11 @@ def _breaks(state: Path, journal: History, head: str | None) -> Iterator[str]:
         path = model_path(state, model)
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != model:
             yield f"the model {model[:12]} was changed or removed"
-    periods: dict[str, Periods] = {}
-    for one in journal.results():
-        periods[one.monitor] = periods.get(one.monitor) or Periods(journal, one.monitor)
-        if periods[one.monitor].at(one.time, one.metadata) != (one.batch, one.phase):
-            yield f"result {one.id} has a batch or phase that nobody declared"
+    periods = cache(partial(Periods, journal))
+    marks = journal.rows(("id", "monitor", "time", "metadata", "batch", "phase"), journal.select_last())
+    for number, monitor, time, metadata, batch, phase in marks:
+        if periods(monitor).at(time, msgspec.json.decode(metadata)) != (batch, phase):
+            yield f"result {number} has a batch or phase that nobody declared"
 
 
 def explain(config: Config, journal: History, number: int) -> dict[str, Any]:

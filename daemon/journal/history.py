@@ -14,11 +14,18 @@ import numpy as np
 from titerwatch.core.arrays import Floats
 from titerwatch.daemon.alarms.causes import Spectra
 from titerwatch.daemon.journal import audit, trends
-from titerwatch.daemon.journal.reader import JOINED, SAMPLES, JournalReader
+from titerwatch.daemon.journal.reader import JOINED, SAMPLES, JournalReader, Selection
 from titerwatch.daemon.journal.records import DAY, Alarm, LabResult, StoredResult, is_quiet, replicate_key
 
 EVER = 2**62
 MAX_HISTORY, NORMAL_SPECTRA, RECENT_SPECTRA = 200_000, 40, 20
+
+
+def select_between(monitor: str, start: int, end: int, batch: str | None) -> Selection:
+    """In order of time."""
+    own = "batch = ? AND batch != ''" if batch else "analyte IN (SELECT analyte FROM charts WHERE monitor = ?)"
+    clause = f"WHERE monitor = ? AND {own} AND time BETWEEN ? AND ? ORDER BY time, results.id"
+    return Selection(clause, [monitor, batch or monitor, start, end])
 
 
 class History(JournalReader):
@@ -108,15 +115,8 @@ class History(JournalReader):
     def between(
         self, monitor: str, start: int = 0, end: int = EVER, batch: str | None = None
     ) -> Iterator[StoredResult]:
-        """In order of time."""
-        own = "batch = ? AND batch != ''" if batch else "analyte IN (SELECT analyte FROM charts WHERE monitor = ?)"
-        return self._results(
-            f"WHERE monitor = ? AND {own} AND time BETWEEN ? AND ? ORDER BY time, results.id",
-            monitor,
-            batch or monitor,
-            start,
-            end,
-        )
+        clause, values = select_between(monitor, start, end, batch)
+        return self._results(clause, *values)
 
     def same_file(self, result: StoredResult) -> list[StoredResult]:
         """A plate's results of one analyte and cycle."""

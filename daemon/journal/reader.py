@@ -1,11 +1,12 @@
 """Queries. Each thread or process opens a reader of its own; none disturbs the writer."""
 
 import sqlite3
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -30,16 +31,25 @@ FORMAT = 1
 FILE_NAME = "journal.sqlite"
 _RESULT_FIELDS = StoredResult.__struct_fields__
 JOINED = "FROM results JOIN measurements ON measurements.id = results.measurement"
-_RESULTS = (
-    f"SELECT {', '.join('results.' * (name in ('id', 'sample')) + name for name in _RESULT_FIELDS)} {JOINED} "
-    "LEFT JOIN fields USING (measurement, monitor)"
-)
 _NOT_OF_A_FIELD = PER_ANALYTE | {"t2", "q", "label"}
-_JSON_FIELDS = {
+_DECODERS: dict[str, Callable[[Any], object]] = {
     name: msgspec.json.Decoder(Result.__annotations__[name]).decode for name in ("reasons", "calibrated", "instruments")
-} | {"metadata": msgspec.json.decode}
+} | {"metadata": msgspec.json.decode, "sound": bool, "late": bool}
 SAMPLES = "monitor = ? AND analyte = ? AND role = 'sample'"
 _TABLES = {"results": "results", "alarms": "alarm_events", "lab": "lab"}
+
+
+class Selection(NamedTuple):
+    """Some results, in an order."""
+
+    clause: str
+    values: Sequence[object]
+
+
+@cache
+def _select(fields: tuple[str, ...]) -> str:
+    names = ", ".join("results." * (name in ("id", "sample")) + name for name in fields)
+    return f"SELECT {names} {JOINED} LEFT JOIN fields USING (measurement, monitor)"
 
 
 class JournalReader:
@@ -72,11 +82,15 @@ class JournalReader:
         row = self._db.execute(query, values).fetchone()
         return row and row[0]
 
+    def rows(self, fields: tuple[str, ...], selection: Selection) -> Iterator[tuple[Any, ...]]:
+        """Some fields of `StoredResult`, as SQLite has them. For many results, that is far quicker."""
+        return self._db.execute(f"{_select(fields)} {selection.clause}", selection.values)
+
     def _results(self, clause: str, *values: object) -> Iterator[StoredResult]:
-        for row in self._db.execute(f"{_RESULTS} {clause}", values):
+        for row in self.rows(_RESULT_FIELDS, Selection(clause, values)):
             fields = dict(zip(_RESULT_FIELDS, row, strict=True))
-            fields.update({name: decode(fields[name]) for name, decode in _JSON_FIELDS.items()})
-            fields.update(sound=bool(fields["sound"]), late=bool(fields["late"]))
+            for name, decode in _DECODERS.items():
+                fields[name] = decode(fields[name])
             yield StoredResult(**fields)
 
     def _alarms(self, clause: str, *values: object) -> list[AlarmEvent]:
@@ -84,6 +98,10 @@ class JournalReader:
         return [msgspec.structs.replace(one, active=bool(one.active)) for one in events]
 
     def results(self, last: int | None = None) -> Iterator[StoredResult]:
+        clause, values = self.select_last(last)
+        return self._results(clause, *values)
+
+    def select_last(self, last: int | None = None) -> Selection:
         """In the order stored: all, or the last few. One measurement's classes are never parted."""
         first = self.last_id("results") - last + 1 if last else 0
         own = "SELECT measurement, monitor, ? FROM results WHERE id = ?"
@@ -91,7 +109,7 @@ class JournalReader:
             f"SELECT (measurement, monitor, unit) = ({own}) FROM results WHERE id = ?", PROBABILITY, first, first - 1
         ):
             first -= 1
-        return self._results("WHERE results.id >= ? ORDER BY results.id", first)
+        return Selection("WHERE results.id >= ? ORDER BY results.id", [first])
 
     def public_results(self, last: int | None = None) -> Iterator[dict[str, Any]]:
         """As `predict` gives them: a record for each analyte, but one for all of a measurement's classes."""

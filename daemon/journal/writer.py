@@ -73,10 +73,9 @@ class Journal(History):
         self._insert("files", source, arrival.name, stamp, outcome.status, outcome.cause, seen, conflict="REPLACE")
         return outcome.cause not in (None, known)
 
-    def forget_files(self, source: str, names: Iterable[str]) -> None:
-        """They have left their folder. One that gave no result stays on record."""
-        query = "DELETE FROM files WHERE source = ? AND name = ? AND cause IS NULL"
-        self._db.executemany(query, ((source, name) for name in names))
+    def forget_files(self, gone: Iterable[tuple[str, str]]) -> None:
+        """Each is a source, and a name that has left its folder. One that gave no result stays on record."""
+        self._db.executemany("DELETE FROM files WHERE source = ? AND name = ? AND cause IS NULL", gone)
 
     def retry_problem_files(self) -> None:
         self._db.execute("UPDATE files SET stamp = NULL WHERE cause NOT NULL")

@@ -1,7 +1,6 @@
 """The page's requests."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import Any
 
 import msgspec
@@ -15,9 +14,10 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.control.commands import Acknowledge, Batch, Shelve, Time
 from titerwatch.daemon.control.inbox import Submit
-from titerwatch.daemon.journal.history import History
+from titerwatch.daemon.csv_export import stored_csv
+from titerwatch.daemon.journal.history import History, select_between
 from titerwatch.daemon.journal.records import now
-from titerwatch.daemon.reports import batch_report, csv_lines
+from titerwatch.daemon.reports import batch_report
 from titerwatch.daemon.web import metrics, views
 from titerwatch.daemon.web.guard import READ_SECONDS, Guard
 
@@ -56,14 +56,11 @@ def routes(config: Config, title: str, guard: Guard, submit: Submit) -> list[Rou
 
         def blocks() -> Iterator[str]:
             with History.open(config.state) as journal:
-                each = (
-                    journal.between(name, query.start, query.end, query.batch)
-                    for name in config.monitors
-                    if query.monitor in ("", name)
-                )
-                lines = csv_lines(one.public() for results in each for one in results)
+                names = (name for name in config.monitors if query.monitor in ("", name))
                 yield "\ufeff"  # or Excel would not take it for UTF-8
-                yield from iter(lambda: "".join(islice(lines, 500)), "")
+                yield from stored_csv(
+                    journal, (select_between(one, query.start, query.end, query.batch) for one in names)
+                )
 
         return StreamingResponse(
             blocks(), media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="results.csv"'}

@@ -40,6 +40,8 @@ def serving(config: Config, submit: Submit, models: Mapping[str, ModelFacts]) ->
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
         raise TiterwatchError(f"web.port: cannot listen on {web.port} ({cause}); choose another port") from error
+    # Connections inherit this. Without it, the body of a short answer waits 40 ms for its head to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     port, files = listener.getsockname()[1], StaticFiles(directory=Path(__file__).with_name("static"), html=True)
     options = uvicorn.Config(
         Starlette(

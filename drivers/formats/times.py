@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import groupby, pairwise
+from itertools import filterfalse, groupby, pairwise
 from typing import Any, NamedTuple
 
 from dateutil import parser
@@ -11,7 +12,7 @@ from dateutil import parser
 from titerwatch.drivers.settings import ReadSettings
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})([./-])(\d{1,2})\2\d{2,4}(?!\d)")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?P<zone>Z|[-+]\d\d:\d\d)?")
 _USUAL = re.compile(r"(\d\d?)[./](\d\d?)[./](\d{4}) (\d\d:\d\d:\d\d(?:\.\d+)?)(?: ([-+]\d\d?))?")
 _CLOCK_CHANGE = "the clocks changed during that hour"
 _SPREADSHEET_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
@@ -35,16 +36,22 @@ class Moment(NamedTuple):
 
 def read_time(text: str, settings: ReadSettings, fold: int | None = None) -> Moment:
     """In the hour that a clock change repeats, `fold` is 0 for its first run and 1 for its second."""
-    return _read(text, settings, fold)._replace(text=text.strip())
+    if (found := _ISO.fullmatch(text := text.strip())) and found["zone"]:  # as long exports have it: nothing is open
+        with suppress(ValueError, OverflowError):
+            return Moment(datetime.fromisoformat(text).astimezone(UTC), None, text)
+    return Moment(*_read(text, settings, fold)[:2], text)
 
 
 def read_times(texts: Sequence[str], settings: ReadSettings) -> list[Moment]:
     """A column can settle what one time cannot: the date order, and where the clocks went back."""
-    settings = settings.model_copy(update={"date_order": settings.date_order or _date_order_in(texts)})
+    order = settings.date_order or _date_order_in(filterfalse(_ISO.fullmatch, texts))
+    settings = settings.model_copy(update={"date_order": order})
     moments = [read_time(text, settings) for text in texts]
     known = [one.time for one in moments if one.time]
-    order = range(len(texts))[:: -1 if known and known[-1] < known[0] else 1]  # some tables have the newest first
-    for is_open, run in groupby(order, lambda row: _CLOCK_CHANGE in (moments[row].note or "")):
+    oldest_first = range(len(texts))[
+        :: -1 if known and known[-1] < known[0] else 1
+    ]  # some tables have the newest first
+    for is_open, run in groupby(oldest_first, lambda row: _CLOCK_CHANGE in (moments[row].note or "")):
         rows = list(run)
         firsts = [read_time(texts[row], settings, 0).time for row in rows if is_open]
         backs = [at for at, (one, later) in enumerate(pairwise(firsts), start=1) if one and later and later < one]

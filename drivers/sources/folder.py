@@ -154,8 +154,9 @@ class Folder:
 
     def _forget(self, names: Collection[str]) -> None:
         """Or memory would grow with every file that ever passed. Should one return, its identity still tells."""
+        for name in names:
+            self._taken.pop(name, None)
         if names:
-            self._taken = {name: stamp for name, stamp in self._taken.items() if name not in names}
             self._intake.forget(names)
 
     def _survey(self, batches: Iterator[list[str]], unseen: set[str]) -> Generator[float, None, int]:
