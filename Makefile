@@ -6,13 +6,13 @@ PACKAGES := cli core daemon drivers export models
 # mypy and import-linter cannot see pyproject.toml's mapping of folders to `titerwatch.*`; these links show it.
 LINKS := .build/links
 
-.PHONY: demo test lint test-install bench demo-models grafana pins
+.PHONY: demo test lint test-long test-install bench demo-models grafana pins
 
 demo: $(VENV)/.plain
 	$(BIN)/titerwatch demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest -m "not install" --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -m "not install and not long" --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -21,6 +21,9 @@ lint: $(VENV)/.dev
 	$(foreach package,$(PACKAGES),ln -sfn ../../../$(package) $(LINKS)/titerwatch/$(package);)
 	cd $(LINKS) && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml $(PACKAGES:%=-p titerwatch.%)
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-logo
+
+test-long: $(VENV)/.dev
+	$(BIN)/pytest -m long
 
 test-install: $(VENV)/.dev
 	$(BIN)/pytest -m install

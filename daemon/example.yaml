@@ -1,8 +1,9 @@
 # A titerwatch config. `titerwatch check THIS_FILE` lists its mistakes, and `titerwatch run THIS_FILE` runs it.
-# Relative paths start at this file.
+# After a change, `titerwatch reload THIS_FILE`. Relative paths start at this file.
 
 # The journal and a copy of every model used. Keep it on a local disk, and back it up.
 state: ./state
+# retention: {raw_days: 90, days: 730}  # how long raw spectra and results are kept; default: for ever
 
 sources:
   probe:                          # your name for the instrument

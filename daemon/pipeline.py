@@ -90,7 +90,7 @@ class Pipeline:
         if isinstance(command, Reload):
             self._reloader.wanted.set()
         if not reply.is_refusal:
-            log.info("%s: %r", user, reply.lines[-1:])
+            log.info("%s: %s", user, "".join(reply.lines[-1:]))
         self._heartbeat().write(self._config.state)
         self._wake_outputs()
         return reply

@@ -74,15 +74,18 @@ def test_the_demo_drifts_and_alarms(tmp_path):
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_a_plain_install_outside_the_checkout(tmp_path, origin):
     """Of the last commit."""
-    package = f"git+{ROOT.as_uri()}"
+    pinned = "-c", ROOT / "constraints.txt"
+    package = [*pinned, f"git+{ROOT.as_uri()}"]
     if origin == "wheel":
         subprocess.run(["git", "clone", "--quiet", ROOT, tmp_path / "clone"], check=True)
         subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, tmp_path / "clone"], check=True)
         shutil.rmtree(tmp_path / "clone")
-        package = next(tmp_path.glob("*.whl"))
+        gather = [sys.executable, "-m", "pip", "wheel", "-q", *pinned, "--wheel-dir", tmp_path / "wheels"]
+        subprocess.run([*gather, next(tmp_path.glob("*.whl"))], check=True)
+        package = ["--no-index", "--find-links", tmp_path / "wheels", "titerwatch"]
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     binaries = tmp_path / "venv" / "bin"
-    subprocess.run([binaries / "pip", "install", "-q", "-c", ROOT / "constraints.txt", package], check=True)
+    subprocess.run([binaries / "pip", "install", "-q", *package], check=True)
     assert "torch" not in subprocess.check_output([binaries / "pip", "list"], text=True)
     assert_the_demo_alarms(binaries / "titerwatch", tmp_path)
     words = [binaries / "titerwatch", "train", "x.csv", "--target", "a", "--out", "m.onnx"]

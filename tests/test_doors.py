@@ -6,6 +6,7 @@ import urllib.error
 import urllib.request
 
 import pytest
+import urllib3
 from asyncua import ua
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 from asyncua.sync import Client
@@ -36,6 +37,13 @@ def test_with_a_certificate_nothing_is_read_without_a_login(line):
         with pytest.raises(urllib.error.HTTPError, match="401") as caught:
             urllib.request.urlopen(f"{address}/api/{path}", context=context)
         caught.value.close()
+
+    def get(path, login=None):
+        with urllib3.PoolManager(ca_certs=str(certificate)) as pool:
+            return pool.request("GET", address + path, headers=urllib3.make_headers(basic_auth=login))
+
+    assert [get("/metrics", login).status for login in (None, "dcs:wrong", "dcs:long enough")] == [401, 401, 200]
+    assert get("/health").json() == {"healthy": True}
 
     def heartbeat(password):
         client = Client(f"opc.tcp://127.0.0.1:{port}")

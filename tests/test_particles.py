@@ -139,6 +139,7 @@ def test_images_pair_by_name(tmp_path):
     assert [(pair.phase.name, pair.fluorescence.name) for pair in pairs] == [(names[1], names[0]), (names[2], names[3])]
 
 
+@pytest.mark.long
 @pytest.mark.timeout(600)
 def test_the_unet_trains_and_counts_and_no_field_is_on_both_sides(cultures, tmp_path, rng):
     fit = train_particles(cultures, tmp_path / "unet.onnx", method="unet", epochs=3)

@@ -73,7 +73,7 @@ def test_a_long_outage_is_charted_whole(line, rng):
 
 def test_a_folder_that_vanishes_for_a_moment_keeps_its_order(line, rng):
     content = two_column(measure(5, rng))
-    line.configure({"scan_seconds": 30}).start()
+    line.configure({"scan_seconds": 3}).start()
     for number in range(600):
         line.drop(f"{number}.txt", content)
         if number == 400:
