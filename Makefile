@@ -23,7 +23,7 @@ lint: $(VENV)/.dev
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-logo
 
 test-long: $(VENV)/.dev
-	$(BIN)/pytest -m long
+	$(BIN)/pytest -m long --numprocesses 2
 
 test-install: $(VENV)/.dev
 	$(BIN)/pytest -m install

@@ -13,6 +13,7 @@ import yaml
 from harness import MODELS
 
 from titerwatch.core.model_file import load_model
+from titerwatch.daemon.answering import facts_of
 from titerwatch.daemon.config import load_config
 from titerwatch.daemon.control.actions import carry_out
 from titerwatch.daemon.control.commands import Lab, LabRow
@@ -20,7 +21,7 @@ from titerwatch.daemon.control.models import configured_deployments, note_deploy
 from titerwatch.daemon.journal.records import now
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.messages import Job
-from titerwatch.daemon.processing import Models, facts_of, process
+from titerwatch.daemon.processing import Models, process
 from titerwatch.daemon.recorder import Recorder
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.drivers.simulators.vaccine_line import raman_spectrum, wire_text, with_fault

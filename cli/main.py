@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
 
 import typer
@@ -38,6 +39,7 @@ def main() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console without µ or ² still gets its table
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files and processes go too
     if sys.argv[1:2] != ["run"]:  # a short life would spend a fifth of itself searching the libraries' own objects
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)

@@ -73,7 +73,7 @@ def reprocess(
         elif given := [option for name, option in _FOR_JOURNALS.items() if options[name]]:
             raise TiterwatchError(f"{given[0]} is for a journal: name its config in place of the files")
         else:
-            items = Files(loaded, archive, settings)
+            items = Files(loaded, archive, settings, out)
         store = stack.enter_context(Store.open(out, loaded.sha256))
         with progress("scoring") as advance:
             done = scoring.rescore(model_bytes(model), items, store, scheduler, workers, advance)

@@ -20,6 +20,7 @@ from titerwatch.cli.output import (
     printable,
     result_cells,
 )
+from titerwatch.daemon.signals import STOP_SIGNALS, set_on_signals
 
 NOT_RUNNING = 3  # as systemctl has it
 Last = Annotated[int | None, Option(min=1, help="Only this many, the latest.")]
@@ -35,7 +36,6 @@ def demo(
     """Run a simulated vaccine line through the real pipeline, with the live page."""
     from titerwatch.daemon.demo.plant import run_demo
     from titerwatch.daemon.logs import log_to
-    from titerwatch.daemon.service import STOP_SIGNALS, set_on_signals
 
     log_to(sys.stdout, "titerwatch.daemon.alarms", is_bare=True)
     run_demo(seconds, port, fault, set_on_signals(*STOP_SIGNALS), lambda message: print(message, flush=True))
@@ -59,19 +59,20 @@ def check(config: Path) -> None:
 
 def run(config: Path) -> None:
     """Run the daemon until it is stopped."""
+    stopping, reloading = set_on_signals(*STOP_SIGNALS), set_on_signals("SIGHUP")  # before the slow imports
     from titerwatch.daemon import service
     from titerwatch.daemon.logs import log_to
 
     log_to(sys.stderr, "titerwatch")
-    service.run(config, service.set_on_signals(*service.STOP_SIGNALS), service.set_on_signals("SIGHUP"))
+    service.run(config, stopping, reloading)
 
 
 def reload(config: Path) -> None:
     """Have the daemon take up its changed config, as SIGHUP does, and say whether it has."""
-    from titerwatch.daemon.config import load_config
+    from titerwatch.daemon.config import state_in
     from titerwatch.daemon.control import inbox
 
-    inbox.reload(load_config(config))
+    inbox.reload(state_in(config))
     print(f"The daemon now runs with {config}.")
 
 

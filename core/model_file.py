@@ -53,7 +53,7 @@ def model_from_bytes(content: bytes) -> Model:
         model = ClassModel(manifest, session, sha256)
     else:
         threads = os.cpu_count() or 1 if manifest.detection.method == "unet" else 1
-        model = ParticleModel(manifest, _session(content, threads, gpu=True), sha256)
+        model = ParticleModel(manifest, _session(content, threads, for_images=True), sha256)
     model.self_test()
     return model
 
@@ -70,13 +70,15 @@ def _manifest(metadata: dict[str, str]) -> ConcentrationManifest | ClassManifest
     return manifest
 
 
-def _session(content: bytes, threads: int = 1, gpu: bool = False) -> onnxruntime.InferenceSession:
+def _session(content: bytes, threads: int = 1, for_images: bool = False) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it would fight the other workers
+    # The arena never shrinks after a large batch. Only the large tensors of images repay that.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = for_images
     options.log_severity_level = 4
     # TF32 would round too coarsely to pass the self-test.
-    cuda = [(_GPU, {"use_tf32": 0})] if gpu and _GPU in onnxruntime.get_available_providers() else []
+    cuda = [(_GPU, {"use_tf32": 0})] if for_images and _GPU in onnxruntime.get_available_providers() else []
     try:
         return onnxruntime.InferenceSession(content, options, providers=[*cuda, _CPU])
     except Exception as error:  # onnxruntime's errors share no other base class

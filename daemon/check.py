@@ -70,7 +70,7 @@ def _side_file_mistakes(settings: ReadSettings) -> dict[str, str]:
 
 def _model_mistakes(name: str, monitor: dict[Any, Any], folder: Path) -> Iterator[str]:
     from titerwatch.core.model_file import load_model  # the daemon's own process stays free of the heavy libraries
-    from titerwatch.daemon.processing import facts_of
+    from titerwatch.daemon.answering import facts_of
 
     if isinstance(monitor.get("model"), str):
         path = folder / Path(monitor["model"]).expanduser()

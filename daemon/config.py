@@ -1,5 +1,6 @@
 """The config file's keys, and reading it."""
 
+import re
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -78,6 +79,14 @@ def load_config(path: Path) -> Config:
     if config is None or mistakes:
         raise ConfigError(path, mistakes)
     return config
+
+
+def state_in(path: Path) -> Path:
+    """Also of a config that has mistakes elsewhere."""
+    with suppress(OSError, yaml.YAMLError, TypeError):
+        if line := re.search(r"^state\s*:.{1,4096}", path.read_text("utf-8-sig", "replace")[:MAX_CONFIG_BYTES], re.M):
+            return path.absolute().parent / Path(yaml.load(line[0], _Loader).get("state")).expanduser()
+    return load_config(path).state
 
 
 def parse_config(document: dict[Any, Any], path: Path) -> tuple[Config | None, list[str]]:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -29,9 +29,11 @@ def stored_csv(journal: JournalReader, selections: Iterable[Selection]) -> Itera
         yield _block(columns)
 
 
-def records_csv(records: Iterator[Mapping[str, Any]], names: Sequence[str]) -> Iterator[str]:
+def records_csv(records: Iterator[dict[str, Any]], names: Sequence[str]) -> Iterator[str]:
     yield _text([names])
     while block := list(islice(records, BLOCK_ROWS)):
+        for one in (one for one in block if "probabilities" in one):  # a class's value is its probability
+            one["value"] = one["probabilities"].get(one["label"])
         yield _block({name: [one.get(name) for one in block] for name in names})
 
 

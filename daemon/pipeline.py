@@ -20,6 +20,7 @@ from titerwatch.daemon.config import Config
 from titerwatch.daemon.control.actions import carry_out
 from titerwatch.daemon.control.commands import Batch, Command, Reload, Reply, Resend
 from titerwatch.daemon.control.inbox import PATIENCE_SECONDS, open_inbox, serve_inbox
+from titerwatch.daemon.heap import Heap
 from titerwatch.daemon.intake import SourceIntake
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.mailbox import Mailbox
@@ -51,7 +52,7 @@ class Pipeline:
         }
         self._forwarders = [Forwarder(name, settings, config) for name, settings in config.outputs.named().items()]
         self._disk, self._retention = Disk(config.state, config.disk), Retention(config, journal)
-        self._health = Health(config, self._recorder, self._forwarders)
+        self._health = Health(config, journal, self._recorder, self._forwarders)
         self._last_worker, self._gone = time.monotonic(), list[tuple[str, str]]()
 
     def run(self, stopping: threading.Event, on_ready: Callable[[], object]) -> None:
@@ -130,7 +131,7 @@ class Pipeline:
         poller = zmq.Poller()
         poller.register(self._pool.socket, zmq.POLLIN)
         poller.register(self._mailbox.fileno(), zmq.POLLIN)
-        next_tick = time.monotonic() + TICK_SECONDS
+        next_tick, heap = time.monotonic() + TICK_SECONDS, Heap()
         while not stopping.is_set() and not self._reloader.next:
             poller.poll(max(0, round(1000 * (next_tick - time.monotonic())) + 1))
             self._mailbox.deliver()
@@ -142,6 +143,7 @@ class Pipeline:
             for job, reply in finished:
                 if isinstance(job, Job) and isinstance(reply, Done):
                     self._store(job, reply.outcomes)
+                    heap.after_job(len(job.arrivals))
                 elif isinstance(job, Join) and isinstance(reply, Joined):
                     self._recorder.record_joined(job, reply)
                 self._wake_outputs()
@@ -235,7 +237,7 @@ class Pipeline:
         return Heartbeat(
             *(os.getpid(), time.time(), self.page, pool.pids, pool.restarts, units, sources, problems, overdue),
             *(self._disk.room, self._disk.is_full, self._retention.held_by),
-            *(self._reloader.count, self._reloader.problem),
+            *(self._reloader.count, self._reloader.is_busy, self._reloader.problem),
         )
 
 

@@ -11,23 +11,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-import numpy as np
-
 from titerwatch.core.arrays import Floats
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.measurement import Measurement, wrong_kind
 from titerwatch.core.model_file import Model
-from titerwatch.core.pairing import Bundle
 from titerwatch.core.result import Result
-from titerwatch.core.screening.model import ClassModel
 from titerwatch.core.slim.field import Field
-from titerwatch.core.slim.model import ParticleModel
 from titerwatch.core.slim.results import FieldResult
 from titerwatch.core.spectrum import Spectrum
+from titerwatch.daemon.answering import answers
 from titerwatch.daemon.images import digest_of, keep_image
-from titerwatch.daemon.journal.records import StoredSpectrum
-from titerwatch.daemon.messages import OUT_OF_REACH, Kept, Measured, ModelFacts, Outcome, RawSpectrum, Status
+from titerwatch.daemon.messages import OUT_OF_REACH, Measured, Outcome, RawSpectrum, Status
 from titerwatch.daemon.standard_check import checked
 from titerwatch.drivers import formats
 from titerwatch.drivers.formats import packet
@@ -107,36 +101,6 @@ def _lists_files(file: Arrival) -> bool:
     return False
 
 
-def join(bundles: Sequence[Bundle[StoredSpectrum]], model: Model | None) -> list[list[Result]]:
-    assert not isinstance(model, ParticleModel)
-    return model.answer([bundle.of(restored) for bundle in bundles]) if model else []
-
-
-def answer_again(model: Model, kept: Sequence[Kept], inputs: Mapping[str, str]) -> list[list[Result]]:
-    """`inputs` says which of the model's inputs each source feeds."""
-    facts = facts_of(model)
-    if not facts.gathers:
-        return [results for results, _ in answers(model, [one.image or restored(one.spectra[0]) for one in kept])]
-    bundles = []
-    for one in kept:
-        members: dict[str, list[StoredSpectrum]] = {}
-        for spectrum in one.spectra:
-            members.setdefault(facts.inputs[0] if facts.specimens else inputs[spectrum.source], []).append(spectrum)
-        bundles.append(Bundle(members, name=one.sample))
-    return join(bundles, model)
-
-
-def restored(one: StoredSpectrum) -> Spectrum:
-    axis, values = (np.frombuffer(content, "<f8").copy() for content in (one.axis, one.values))
-    facts = one.axis_unit, one.value_unit, None, one.ceiling, one.metadata
-    return Spectrum(one.sample, axis, values, "", *facts, dilution=one.dilution)
-
-
-def facts_of(model: Model) -> ModelFacts:
-    specimens = model.manifest.naming if isinstance(model, ClassModel) and model.manifest.bagging else None
-    return ModelFacts(model.units, [] if isinstance(model, ParticleModel) else list(model.aligners), specimens)
-
-
 def _finished(file: Arrival, settings: ReadSettings) -> Document | None:
     """None if the file has changed since it was offered, or may yet."""
     path = Path(os.fsdecode(file.path))
@@ -175,18 +139,6 @@ def _answer(pairs: Sequence[tuple[Measurement, Measured]], models: Models) -> No
                 measured.shadows[monitor] = results
         except Exception:  # a candidate must never cost the live model's result
             log.exception("the shadow model of %s failed", monitor)
-
-
-def answers(model: Model, measurements: Sequence[Measurement]) -> Iterator[tuple[list[Result], FieldResult | None]]:
-    """None, from a model that reads another kind, or answers only for several together."""
-    if isinstance(model, ParticleModel):
-        fields = [one for one in measurements if isinstance(one, Field)]
-        for one, field in zip(fields, model.predict(fields), strict=True):
-            yield [msgspec.structs.replace(result, role=one.role) for result in field.results()], field
-    elif not facts_of(model).gathers:
-        yield from (
-            (results, None) for results in model.predict([one for one in measurements if isinstance(one, Spectrum)])
-        )
 
 
 def _describe(one: Measurement, arrays: dict[bytes, bytes]) -> Measured:

@@ -22,7 +22,11 @@ class Reloader:
         self._preparing: Future[Generation | None] | None = None
         self.next: Generation | None = None
         self.problem: str | None = None
-        self.count = 0  # reloads that have ended
+        self.count = self._begun = 0  # reloads that have ended; and those that have begun
+
+    @property
+    def is_busy(self) -> bool:
+        return self.wanted.is_set() or self._begun > self.count
 
     def advance(self) -> None:
         """Call often. It never waits."""
@@ -35,6 +39,7 @@ class Reloader:
         elif self.wanted.is_set() and not self._preparing:
             log.info("reading %s again", self._path)
             self.wanted.clear()
+            self._begun += 1
             self._preparing = self._thread.submit(self._prepare)
 
     def take(self) -> Generation | None:

@@ -1,7 +1,6 @@
 """Start the daemon's parts in order, and stop them in reverse."""
 
 import logging
-import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -23,15 +22,6 @@ from titerwatch.daemon.reloading import Reloader
 from titerwatch.daemon.state import locked
 
 log = logging.getLogger(__name__)
-STOP_SIGNALS = "SIGINT", "SIGTERM", "SIGBREAK"
-
-
-def set_on_signals(*names: str) -> threading.Event:
-    """Those that this system lacks are left out."""
-    event = threading.Event()
-    for name in signal.Signals.__members__.keys() & names:
-        signal.signal(signal.Signals[name], lambda *_: event.set())
-    return event
 
 
 def run(

@@ -1,6 +1,9 @@
 """The state folder: its lock and its store of models."""
 
+import errno
 import hashlib
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +12,7 @@ import filelock
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.files import write_whole
+from titerwatch.daemon.journal.reader import FILE_NAME
 
 
 class BusyError(TiterwatchError):
@@ -16,8 +20,12 @@ class BusyError(TiterwatchError):
 
 
 @contextmanager
-def locked(state: Path) -> Iterator[None]:
+def locked(state: Path, as_owner: bool = False) -> Iterator[None]:
+    """With `as_owner`, another account is refused, since the daemon could not use the files that it would leave."""
     state.mkdir(parents=True, exist_ok=True)
+    owned = journal if (journal := state / FILE_NAME).exists() else state
+    if as_owner and sys.platform != "win32" and owned.stat().st_uid != os.geteuid():
+        raise PermissionError(errno.EPERM, "while its daemon is stopped, only its owner may change it", str(state))
     try:
         lock = filelock.FileLock(state / "lock").acquire(blocking=False)
     except filelock.Timeout as error:

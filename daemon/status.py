@@ -44,6 +44,7 @@ class Heartbeat(msgspec.Struct):
     is_disk_full: bool
     retention_held_by: str | None
     reloads: int  # that have ended, well or not
+    is_reloading: bool
     config_problem: str | None
 
     def write(self, state: Path) -> None:
@@ -62,7 +63,7 @@ def read_heartbeat(state: Path) -> Heartbeat | None:
 
 def status(config: Config, journal: History) -> dict[str, Any]:
     beat = read_heartbeat(config.state)
-    unread, problem_files = journal.problem_files(PROBLEM_FILES)
+    unread, problem_files = journal.problem_files(list(config.sources), PROBLEM_FILES)
     outputs, alarms = {}, journal.open_alarms()
     monitors = {name: _monitor(journal, name, share) for name, share in beat.overdue.items()} if beat else {}
     for name, output in config.outputs.named().items():

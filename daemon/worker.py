@@ -1,7 +1,6 @@
 """A worker process: reads files and runs models. It keeps no state, so killing it costs only a retry."""
 
 import os
-import signal
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -13,9 +12,12 @@ import zmq
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import load_model
+from titerwatch.daemon.answering import facts_of, join
+from titerwatch.daemon.heap import Heap
 from titerwatch.daemon.logs import log_to
 from titerwatch.daemon.messages import Deployment, Done, Failed, Job, Join, Joined, Ready, Setup
-from titerwatch.daemon.processing import Models, facts_of, join, process
+from titerwatch.daemon.processing import Models, process
+from titerwatch.daemon.signals import set_on_signals
 from titerwatch.daemon.state import model_path
 from titerwatch.drivers.formats import parse
 from titerwatch.drivers.formats.document import Document
@@ -25,8 +27,7 @@ _JOBS = msgspec.msgpack.Decoder(Job | Join)
 
 
 def main() -> None:
-    for name in signal.Signals.__members__.keys() & {"SIGINT", "SIGBREAK", "SIGHUP"}:
-        signal.signal(signal.Signals[name], signal.SIG_IGN)  # these reach the whole group; the daemon decides who stops
+    set_on_signals("SIGINT", "SIGBREAK", "SIGHUP")  # these reach the whole group; the daemon decides who stops
     log_to(sys.stderr, "titerwatch")
     setup = msgspec.json.decode(sys.stdin.buffer.readline(), type=Setup)
     threading.Thread(target=_exit_with_daemon, daemon=True).start()
@@ -49,6 +50,7 @@ def main() -> None:
     settings = {name: ReadSettings.model_validate(source.settings) for name, source in plan.sources.items()}
     parse(Document("warm-up", b"1,1\n2,2\n3,3\n", ReadSettings()))  # loads the text kernels ahead of the first file
     socket.send(msgspec.msgpack.encode(Ready(facts)))
+    heap = Heap()
     while True:
         reply: Done | Joined
         if isinstance(job := _JOBS.decode(socket.recv()), Join):
@@ -57,6 +59,7 @@ def main() -> None:
             models = models_of(job.models, plan.sources[job.source].monitors)
             reply = Done(process(job.arrivals, settings[job.source], models, state))
         socket.send(msgspec.msgpack.encode(reply), copy=False)
+        heap.after_job(len(job.bundles if isinstance(job, Join) else job.arrivals))
 
 
 def _exit_with_daemon() -> None:

@@ -1,15 +1,17 @@
 """Spread work over this machine's cores, or over a Dask cluster. The answers come in order, wherever they were made."""
 
+import logging
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
@@ -17,8 +19,13 @@ from titerwatch.core.errors import TiterwatchError
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
-Workers = tuple[Callable[..., Any], int]  # how to submit, and how many work at once
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
+
+
+class Workers(NamedTuple):
+    submit: Callable[..., Any]
+    result: Callable[[Any], Any]  # of what `submit` gave
+    threads: int
 
 
 def cores() -> int:
@@ -34,14 +41,14 @@ def spread(
     if not scheduler and processes <= 1:
         yield from map(work, items)
         return
-    with _on_cluster(scheduler) if scheduler else _on_cores(processes) as (submit, count):
+    with _on_cluster(scheduler) if scheduler else _on_cores(processes) as (submit, result, threads):
         running = deque[Any]()
         for item in items:
             running.append(submit(work, item))
-            if len(running) > 3 * count:
-                yield running.popleft().result()
+            if len(running) > 3 * threads:
+                yield result(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield result(running.popleft())
 
 
 @contextmanager
@@ -52,12 +59,14 @@ def _on_cores(processes: int) -> Iterator[Workers]:
         processes, timeout=300, initializer=_end_with, initargs=[os.getpid()], env={"OPENBLAS_NUM_THREADS": "1"}
     )
     try:
-        yield pool.submit, processes
+        yield Workers(pool.submit, lambda future: future.result(), processes)
     except BrokenExecutor as error:
         raise TiterwatchError("a worker process died, for want of memory or over a file that crashes it") from error
 
 
 def _end_with(parent: int) -> None:
+    signal.signal(signal.SIGINT, lambda *_: os._exit(1))  # Ctrl-C reaches the whole group
+
     def watch() -> None:
         psutil.Process(parent).wait()
         os._exit(1)
@@ -72,6 +81,15 @@ def _on_cluster(scheduler: str) -> Iterator[Workers]:
         raise TiterwatchError('--scheduler needs the extra `cluster`: pip install ".[cluster]"')
     import distributed
 
+    def result(future: Any) -> Any:
+        while True:
+            with suppress(TimeoutError):
+                future.exception(CONNECT_SECONDS)
+            if future.done():
+                return future.result()
+            client.wait_for_workers(1, WORKER_SECONDS)
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs a lost connection as tracebacks
     with ExitStack() as stack:
         try:
             client = stack.enter_context(distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
@@ -84,8 +102,10 @@ def _on_cluster(scheduler: str) -> Iterator[Workers]:
         if others := releases - {version("titerwatch")}:
             raise TiterwatchError(f"every worker needs titerwatch {version('titerwatch')}, but one has {min(others)}")
         try:
-            yield partial(client.submit, pure=False), sum(client.nthreads().values())
+            yield Workers(partial(client.submit, pure=False), result, sum(client.nthreads().values()))
         except distributed.KilledWorker as error:
             raise TiterwatchError("one task has killed several of the cluster's workers in a row") from error
+        except distributed.exceptions.WorkerStartTimeoutError as error:
+            raise TiterwatchError(f"--scheduler {scheduler}: it has had no worker for {WORKER_SECONDS} s") from error
         except distributed.client.FutureCancelledError as error:
             raise TiterwatchError(f"--scheduler {scheduler}: the connection was lost") from error

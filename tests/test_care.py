@@ -47,8 +47,13 @@ def sql(state, script):
 
 
 def test_raw_data_go_first_and_what_is_left_verifies_and_is_not_measured_again(line, levers):
-    live_days(line, levers, [5, 6], [7], [8, 9], [10], [11], then={"retention": {"raw_days": 1, "days": 2}})
+    live_days(line, levers, [5, 6], [7], [8, 9], [10], [11])
+    (sheet := line.folder / "lab.csv").write_text("sample,glucose\np0001,5.1\n")
+    output("lab", line.config, sheet)
+    line.configure(retention={"raw_days": 1, "days": 2}).start()
     wait_for(lambda: left(line) == ([4, 5, 6, 7], 2), "the pruning")
+    sheet.write_text("sample,glucose\np0001,withdrawn\n")
+    assert "supersedes glucose 5.1" in output("lab", line.config, sheet, "--reason", "wrong tube")
     assert "4 results; retention has removed 3" in output("verify", line.config)
     assert "retention has removed it" in refusal("explain", line.config, 1)
     assert [records("explain", line.config, number)[0]["agrees"] for number in (4, 6)] == [None, True]

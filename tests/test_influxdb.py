@@ -1,12 +1,14 @@
-"""Against a real InfluxDB 1.6, but for the last test."""
+"""Against a real InfluxDB 1.6, but for the test that says otherwise."""
 
 import threading
+import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from support.command import output
+from support.line import Line
 from support.spectra import measure, two_column, wide_table
 from titerwatch.daemon.journal.records import AlarmEvent
 from titerwatch.daemon.outputs.influx_writer import InfluxWriter
@@ -76,6 +78,11 @@ def test_a_refused_point_is_set_aside_and_blocks_nothing(line, influx, rng):
     assert {point["sample"] for point in influx.points(3)} == {None, "a", "b"}
     wait_for(lambda: line.status()["outputs"]["influxdb"]["refused"] == 1, "the refusal")
     assert "field type conflict" in output("status", line.config)
+    assert line.alarms() == [("refused", "raised")]
+    influx.query("DROP MEASUREMENT result")
+    output("resend", line.config)
+    assert {point["sample"] for point in influx.points(3)} == {"a", "dim", "b"}
+    wait_for(lambda: line.alarms()[-1] == ("refused", "cleared"), "the alarm to clear")
 
 
 @pytest.mark.parametrize("influx", ["auth-enabled = true"], indirect=True)
@@ -115,3 +122,15 @@ def test_answers_that_only_other_servers_give_from_a_mock(status, body, refused)
                 with pytest.raises(TryLaterError, match=str(status)):
                     writer.send(records)
         server.shutdown()
+
+
+def test_two_daemons_share_a_database(line, influx, model_path, tmp_path_factory):
+    other, when = Line(tmp_path_factory.mktemp("other"), model_path), time.time()
+    try:
+        for one, station, level in (line, "hall 1", 5), (other, "hall 2", 15):
+            one.configure(outputs=outputs(influx, station=station)).start().play(level, at=when)
+        points = influx.points(2)
+    finally:
+        other.kill()
+    assert points[0]["time"] == points[1]["time"]
+    assert {one["station"]: round(one["value"]) for one in points} == {"hall 1": 5, "hall 2": 15}

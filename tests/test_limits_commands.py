@@ -18,13 +18,13 @@ from asyncua.sync import Client
 
 from support.caps import CAPPED, ONE_THREAD, cap, capped_refusal, sparse
 from support.command import output
-from support.influx import free_port
 from support.specimens import KINDS, cohort
 from support.spectra import AXIS, measure, two_column, wide_table
 from support.wire import Cable
 from titerwatch.core.model_file import MANIFEST_KEY
 from titerwatch.daemon.control.commands import Reply
 from titerwatch.daemon.control.users import Users, hash_of
+from titerwatch.daemon.qualify.influxd import free_port
 from titerwatch.daemon.qualify.waiting import wait_for
 from titerwatch.drivers.contract import RecordingIntake
 from titerwatch.drivers.sources.feed import LiveSource
@@ -121,7 +121,7 @@ def test_a_volumes_voxels(tmp_path, rng):
 def test_a_live_source_has_no_room_past_its_number_or_its_bytes(tmp_path):
     for sizes in [1] * 256, [128 * MIB - 1, 1]:
         source = LiveSource()
-        source.intake, source._spool = RecordingIntake(), tmp_path
+        source.intake, source._spool = RecordingIntake(tmp_path), tmp_path
         for size in sizes:
             assert source.has_room()
             source.put([bytes(size)])

@@ -1,11 +1,13 @@
 """The fault campaign, and each fault that it has found."""
 
 import json
+import subprocess
 import time
 
+import psutil
 import pytest
 
-from support.command import call, refusal
+from support.command import TITERWATCH, call, refusal
 from support.spectra import measure, two_column
 from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.qualify import poison
@@ -16,6 +18,7 @@ from titerwatch.daemon.qualify.report import Plan, Report
 from titerwatch.daemon.qualify.waiting import wait_for
 
 
+@pytest.mark.long
 @pytest.mark.timeout(500)
 def test_a_short_campaign_passes(tmp_path, influxd):
     done = call("qualify", tmp_path, "--kills", 5, "--measurements", 1500, "--influxd", influxd, "--json")
@@ -101,3 +104,11 @@ def test_files_that_are_gone_are_forgotten(line):
     (line.incoming / "p0001.txt").unlink()
     with History.open(line.state) as journal:
         wait_for(lambda: list(journal.taken("probe")) == ["p0002.txt"], "the ledger to shrink")
+
+
+def test_an_interrupted_campaign_leaves_no_process(tmp_path):
+    with subprocess.Popen([TITERWATCH, "qualify", tmp_path], stderr=subprocess.DEVNULL) as process:
+        wait_for((tmp_path / "undisturbed" / "state" / "status.json").exists, "its daemon")
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.terminate()
+    assert (len(children), psutil.wait_procs(children, 30)[1]) == (3, [])

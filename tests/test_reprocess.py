@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -67,6 +68,7 @@ def test_a_run_that_is_killed_resumes_and_gives_what_predict_gives(archive, mode
     assert as_predicted(records("reprocess", model_path, archive, "--out", out)) == expected
 
 
+@pytest.mark.long
 def test_two_dask_workers_give_the_same_also_when_one_is_killed(archive, model_path, expected, cluster, tmp_path, rng):
     address, workers = cluster
     table = tmp_path / "table.csv"
@@ -121,5 +123,7 @@ def test_a_changed_file_or_option_is_scored_again_and_an_unreadable_one_is_named
         assert records(*words)[0]["value"] == pytest.approx(level, abs=1)
     assert records(*words, "--dilution", 2)[0]["value"] == pytest.approx(30, abs=2)
     (folder / "b.txt").write_text("notes")
-    assert "b.txt: unknown format" in refusal(*words)
+    (folder / "a.spc").write_text("a damaged export")
+    for _ in range(2):
+        assert re.search("a.spc: unknown format.*b.txt: unknown format", refusal(*words), re.S)
     assert "--batch is for a journal" in refusal(*words, "--batch", "B1")

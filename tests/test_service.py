@@ -1,5 +1,6 @@
 """What an administrator meets: reloading, logs, monitoring and the unit."""
 
+import os
 import re
 import shutil
 import signal
@@ -15,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.command import TITERWATCH, output, refusal
 from support.spectra import measure, two_column
 from titerwatch.daemon.qualify.waiting import wait_for
+from titerwatch.daemon.status import read_heartbeat
 
 UNIT = Path(__file__).parents[1] / "systemd" / "titerwatch.service"
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
@@ -47,14 +49,21 @@ def test_a_bad_config_keeps_the_old_one(line):
         for settings, cause in (
             ({"monitor": {"model": "broken.onnx"}}, "monitors.line.model"),
             ({"source": {"path": "misspelt"}}, "is not a folder"),
+            ({"wrkers": 2}, "wrkers"),
             ({"web": {"port": taken.getsockname()[1]}}, "cannot listen"),
         ):
             assert cause in refusal("reload", line.configure(**settings).config)
+            assert cause in read_heartbeat(line.state).config_problem
             assert line.play(5)[0].model == first.model
     assert urllib3.request("GET", f"{line.status()['page']}/health").status == 503
     line.config.write_text(good)
+    line.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: read_heartbeat(line.state).is_reloading, "a reload to begin")
+    assert "wrkers" in refusal("reload", line.configure(wrkers=2).config), "the answer is not the earlier reload's"
+    line.config.write_text(good)
     output("reload", line.config)
-    assert (line.status()["pid"], line.status()["alarms"]) == (line.process.pid, [])
+    wait_for(lambda: not line.status()["alarms"], "the alarm to clear")
+    assert line.status()["pid"] == line.process.pid
 
 
 def test_health_and_metrics(line):
@@ -112,3 +121,11 @@ def test_systemd_accepts_the_unit(tmp_path):
 def test_the_unit_is_hardened():
     report = subprocess.check_output(["systemd-analyze", "security", "--offline=true", UNIT], text=True)
     assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1]) <= 3
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid(), reason="only root can give a folder away")
+def test_root_leaves_no_files_that_the_stopped_daemon_could_not_use(line):
+    line.state.mkdir()
+    os.chown(line.state, 65534, 65534)
+    assert "only its owner" in refusal("user", line.config, "ann", input="long enough\n")
+    assert not list(line.state.iterdir())

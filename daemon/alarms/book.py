@@ -14,6 +14,7 @@ CAUSES: dict[str, Cause] = {
     "class": "process",
     "bias": "model",
     "output": "system",
+    "refused": "system",
     "disk": "system",
     "config": "system",
 }

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from titerwatch.daemon.care.disk import Disk
 from titerwatch.daemon.config import Config
+from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.journal.records import AlarmKey, is_quiet, now, readable_time
 from titerwatch.daemon.outputs.forwarder import Forwarder
 from titerwatch.daemon.recorder import Recorder
@@ -18,8 +19,8 @@ _DISK, _CONFIG = AlarmKey("disk", "state"), AlarmKey("config", "daemon")
 class Health:
     """An alarm from an earlier run stands until there is evidence that its cause has gone."""
 
-    def __init__(self, config: Config, recorder: Recorder, forwarders: Sequence[Forwarder]) -> None:
-        self._config, self._recorder, self._forwarders = config, recorder, forwarders
+    def __init__(self, config: Config, journal: History, recorder: Recorder, forwarders: Sequence[Forwarder]) -> None:
+        self._config, self._journal, self._recorder, self._forwarders = config, journal, recorder, forwarders
         self._started = time.monotonic()
         self.source_problems: dict[str, str | None] = {}
         self.lost, self._last_loss = Counter[str](), dict.fromkeys(config.sources, self._started)
@@ -33,7 +34,7 @@ class Health:
             *(AlarmKey("control", name) for name, monitor in config.monitors.items() if monitor.controls),
             *(AlarmKey(kind, name) for name in config.sources for kind in ("source", "unreadable", "gap")),
             *(AlarmKey("silence", name) for name, monitor in config.monitors.items() if monitor.silence_seconds),
-            *(AlarmKey("output", forwarder.name) for forwarder in forwarders),
+            *(AlarmKey(kind, forwarder.name) for forwarder in forwarders for kind in ("output", "refused")),
         }
 
     def silent_seconds(self, sources: Iterable[str]) -> float:
@@ -88,6 +89,9 @@ class Health:
             elif self._recorder.last_reading.keys() & self._quietest(name):
                 alarms.clear(AlarmKey("silence", name), now(), "readings are arriving again")
         for one in self._forwarders:
+            refusal = self._journal.refusal(one.settings.destination)
+            problem = refusal and f"records were refused, and wait for `resend` or `write-off`: {refusal}"
+            alarms.reflect(AlarmKey("refused", one.name), problem, "they are sent again or written off", is_news=False)
             since = one.failing_since
             if since is not None and time.monotonic() - since > one.settings.alarm_after_seconds:
                 alarms.raise_(AlarmKey("output", one.name), now(), f"records are waiting in the journal: {one.problem}")

@@ -35,7 +35,7 @@ def restore(backup: Path, state: Path, force: bool) -> list[str]:
     """Return what verifying the backup has found. The journal comes last, so an interrupted restore can be repeated."""
     if not (backup / FILE_NAME).is_file():
         raise TiterwatchError(f"{backup} is no backup: it has no {FILE_NAME}")
-    with locked(state):
+    with locked(state, as_owner=True):
         if existing := sorted(state.glob(f"{FILE_NAME}*")):
             raise TiterwatchError(f"{existing[0]} would be overwritten; move the folder {state} aside first")
         if (found := _findings(backup)) and not force:

@@ -105,7 +105,7 @@ def _recomputed(
     state: Path, result: StoredResult, kept: Kept | None, inputs: dict[str, str]
 ) -> tuple[Result | None, dict[str, Any]]:
     from titerwatch.core.model_file import load_model  # the daemon's own process stays free of the heavy libraries
-    from titerwatch.daemon.processing import answer_again
+    from titerwatch.daemon.answering import answer_again
 
     model = load_model(model_path(state, result.model))
     found = answer_again(model, [kept], inputs)[0] if kept else []

@@ -50,12 +50,12 @@ def send(config: Config, command: Command) -> list[str]:
     reply, deadline = None, time.monotonic() + PATIENCE_SECONDS
     while reply is None:
         try:
-            with locked(config.state), Journal.open(config.state) as journal:
+            with locked(config.state, as_owner=True), Journal.open(config.state) as journal:
                 reply = carry_out(command, account(), config, journal)
-        except (BusyError, PermissionError):  # the lock is held, or is another account's
+        except (BusyError, PermissionError) as error:  # the lock is held, or is another account's
             if read_heartbeat(config.state):
                 reply = _ask(config.state, content)
-            elif time.monotonic() > deadline or not os.access(config.state / "lock", os.W_OK):
+            elif time.monotonic() > deadline or isinstance(error, PermissionError):
                 raise
             time.sleep(0.05 * (reply is None))  # the daemon is starting or stopping
     if reply.is_refusal:
@@ -63,13 +63,15 @@ def send(config: Config, command: Command) -> list[str]:
     return reply.lines
 
 
-def reload(config: Config) -> None:
+def reload(state: Path) -> None:
     """Return once the new config serves."""
-    if (before := read_heartbeat(config.state)) is None:
-        raise TiterwatchError(f"no daemon is running on {config.state}")
-    send(config, Reload())
+    if (before := read_heartbeat(state)) is None:
+        raise TiterwatchError(f"no daemon is running on {state}; a changed `state` takes a restart")
     deadline = time.monotonic() + 2 * PATIENCE_SECONDS
-    while not (beat := read_heartbeat(config.state)) or beat.reloads == before.reloads:
+    reply = None
+    while not reply or not (beat := read_heartbeat(state)) or beat.is_reloading:
+        if (reply := reply or _ask(state, msgspec.msgpack.encode(Reload()))) and reply.is_refusal:
+            raise TiterwatchError(reply.lines[0])
         if time.monotonic() > deadline or not psutil.pid_exists(before.pid):
             raise TiterwatchError("the daemon has not come back; see its log")
         time.sleep(0.05)
@@ -93,7 +95,7 @@ def serve_inbox(state: Path, submit: Submit) -> None:
             try:
                 reply = submit(msgspec.msgpack.decode(content, type=Command), user)
             except msgspec.DecodeError as error:
-                reply = Reply([f"the command is stale, too large or from another release: {error}"], is_refusal=True)
+                reply = Reply([f"the command is stale, too large or from another release ({error})"], is_refusal=True)
             write_whole(path.with_suffix(".reply"), msgspec.msgpack.encode(reply), durable=False)
     for path in (state / FOLDER).glob("*.reply"):
         with suppress(FileNotFoundError):

@@ -18,7 +18,7 @@ WINDOW, FEWEST, SIGMAS = 6, 3, 3.5
 
 def import_lab(journal: Journal, book: AlarmBook, monitor: Monitor, command: Lab, user: str) -> Iterator[str]:
     """Yield a line for each row that is left out or supersedes another, and then the total."""
-    added = 0
+    added, removed = 0, journal.removed_results()  # a lab result outlasts its reading, and can still be corrected
     for analyte in dict.fromkeys(row.analyte for row in command.rows):
         rows, standing = (
             [row for row in command.rows if row.analyte == analyte],
@@ -27,11 +27,12 @@ def import_lab(journal: Journal, book: AlarmBook, monitor: Monitor, command: Lab
         named = journal.named(command.monitor, analyte, {row.sample for row in rows if row.time is None})
         for row in rows:
             found, cause = _results_for(row, named, journal, command)
-            time = found[0].time if row.time is None and found else row.time
+            orphans = [one for one in standing if one.result <= removed and one.sample.lower() == row.sample.lower()]
+            time = row.time or (found[0].time if found else orphans[-1].time if orphans else None)
             old = next((one for one in standing if _is_same(one, row, time)), None)
             if old and (old.value, old.time) == (row.value, time):
                 continue
-            if not found or (row.value is None and not old):
+            if not (found or old in orphans) or (row.value is None and not old):
                 yield f"{row.place}: left out, as {cause or f'it has no {analyte}'}"
                 continue
             if old and not command.reason:
@@ -40,11 +41,8 @@ def import_lab(journal: Journal, book: AlarmBook, monitor: Monitor, command: Lab
                 )
             if old:
                 yield f"{row.place}: supersedes {analyte} {old.value:g}"
-            predicted, half = (
-                fmean(one.value or 0.0 for one in found),
-                fmean(((one.high or 0.0) - (one.low or 0.0)) / 2 for one in found),
-            )
-            facts = row.sample, time or 0, row.value, found[0].id, predicted, half, old.id if old else None, user
+            reading = _reading(found) if found or not old else (old.result, old.predicted, old.half_width)
+            facts = row.sample, time or 0, row.value, *reading, old.id if old else None, user
             journal.add_lab_result(LabResult(0, command.monitor, analyte, *facts))
             added += 1
         _watch_bias(
@@ -55,6 +53,12 @@ def import_lab(journal: Journal, book: AlarmBook, monitor: Monitor, command: Lab
             user, "lab", command.monitor, {"file": command.file, "results": added, "reason": command.reason}
         )
     yield f"{added} new lab results for {command.monitor}"
+
+
+def _reading(found: Sequence[StoredResult]) -> tuple[int, float, float]:
+    """The first one's id, their mean, and half the width of their intervals."""
+    half = fmean(((one.high or 0.0) - (one.low or 0.0)) / 2 for one in found)
+    return found[0].id, fmean(one.value or 0.0 for one in found), half
 
 
 def _results_for(

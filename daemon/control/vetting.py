@@ -4,12 +4,12 @@ from pathlib import Path
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import load_model
+from titerwatch.daemon.answering import facts_of
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.control.commands import Deploy, Step
 from titerwatch.daemon.control.models import deployment_of, model_before
 from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.messages import ModelFacts
-from titerwatch.daemon.processing import facts_of
 from titerwatch.daemon.state import model_path
 
 

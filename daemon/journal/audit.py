@@ -2,7 +2,8 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -58,16 +59,17 @@ def base_link(db: sqlite3.Connection, cut: Cut) -> Link:
     return next(_links(db, "WHERE id = ?", cut.link), Link())
 
 
-def checked_links(db: sqlite3.Connection, before: Link, count: int = -1) -> Iterator[tuple[Link, str | None]]:
-    """Yield the links that follow, each with what is wrong with it."""
-    for link in _links(db, "WHERE id > ? ORDER BY id LIMIT ?", before.id, count):
-        if _hash(db, before, link.reach) == link.hash:
-            yield link, None
-        else:
+def links_after(db: sqlite3.Connection, base: Link, count: int = -1) -> Iterator[Link]:
+    return _links(db, "WHERE id > ? ORDER BY id LIMIT ?", base.id, count)
+
+
+def broken(db: sqlite3.Connection, links: Iterable[Link]) -> Iterator[str]:
+    """Check each link but the first."""
+    for before, link in pairwise(links):
+        if _hash(db, before, link.reach) != link.hash:
             reaches = zip(COVERED, before.reach, link.reach, strict=True)
             spans = " or ".join(f"{table} {a + 1} to {b}" for table, a, b in reaches if b > a)
-            yield link, f"link {link.id} is broken: it, or a row of {spans}, was changed or removed"
-        before = link
+            yield f"link {link.id} is broken: it, or a row of {spans}, was changed or removed"
 
 
 def folded(db: sqlite3.Connection, digests: Sequence[str], before: Link, link: Link) -> list[str]:
@@ -89,12 +91,11 @@ def seal(db: sqlite3.Connection, added: dict[str, int]) -> None:
 
 def breaks(db: sqlite3.Connection) -> Iterator[str]:
     """Yield a line for each place where the journal is not as it was written."""
-    base = last = base_link(db, cut := last_cut(db))
+    base, last = base_link(db, cut := last_cut(db)), last_link(db)
     for table, found, noted in zip(LASTING, folded(db, Cut().lasting, Link(), base), cut.lasting, strict=True):
         if found != noted:
             yield f"a row of {table} 1 to {base.last(table)} was changed or removed"
-    for last, fault in checked_links(db, base):  # noqa: B007
-        yield from filter(None, [fault])
+    yield from broken(db, chain([base], links_after(db, base)))
     for table in COVERED:
         first = 0 if table in (*LASTING, "measurements") else base.last(table)
         if db.execute(f"SELECT 1 FROM {table} WHERE rowid > ? OR rowid <= ?", [last.last(table), first]).fetchone():

@@ -243,6 +243,10 @@ class History(JournalReader):
         later = "SELECT measurement FROM results WHERE id > ? ORDER BY id LIMIT 100"
         return int(self._one(f"SELECT min(measurement) FROM ({later})", result) or EVER)
 
+    def refusal(self, destination: str) -> str | None:
+        cause: str | None = self._one("SELECT cause FROM set_aside WHERE destination = ? LIMIT 1", destination)
+        return cause
+
     def first_refused(self, destination: str) -> int:
         query = "SELECT min(record) FROM set_aside WHERE destination = ? AND stream = 'results'"
         return int(self._one(query, destination) or EVER)

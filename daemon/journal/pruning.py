@@ -1,6 +1,7 @@
 """Remove the journal's oldest part, a short step at a time, and leave a chain that can still be verified."""
 
 import sqlite3
+from itertools import takewhile
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.journal import audit
@@ -26,15 +27,13 @@ def drop_raw(db: sqlite3.Connection, cut: Cut, before: int) -> tuple[Cut, list[b
 
 def drop_records(db: sqlite3.Connection, cut: Cut, before: int, sent: int) -> Cut:
     """Whole commits, whose measurements are before this one and whose results reach no further than `sent`."""
-    base = end = audit.base_link(db, cut)
-    for link, fault in audit.checked_links(db, base, STEP):
-        if link.last("measurements") > min(before - 1, cut.raw) or link.last("results") > sent:
-            break
-        if fault:  # removing it would destroy the evidence
-            raise TiterwatchError(fault)
-        end = link
-    if end.last("measurements") == base.last("measurements") and end.id < base.id + STEP:
+    base, last = audit.base_link(db, cut), min(before - 1, cut.raw)
+    following = audit.links_after(db, base, STEP)
+    links = [base, *takewhile(lambda one: one.last("measurements") <= last and one.last("results") <= sent, following)]
+    if (end := links[-1]).last("measurements") == base.last("measurements") and len(links) <= STEP:
         return cut
+    if fault := next(audit.broken(db, links), None):  # removing it would destroy the evidence
+        raise TiterwatchError(fault)
     for width in WIDTHS:
         db.execute(
             "DELETE FROM summaries WHERE (monitor, analyte, width, span) IN "

@@ -243,11 +243,12 @@ class JournalReader:
         query = "SELECT * FROM checks WHERE source = ? ORDER BY time DESC, id DESC LIMIT 1000"
         return [Check(*row[1:]) for row in self._db.execute(query, [source])]
 
-    def problem_files(self, count: int) -> tuple[int, list[ProblemFile]]:
+    def problem_files(self, sources: Sequence[str], count: int) -> tuple[int, list[ProblemFile]]:
         """How many files gave no results, and the latest of them."""
-        problems = "FROM files WHERE cause IS NOT NULL"
-        rows = self._db.execute(f"SELECT source, name, status, cause {problems} ORDER BY seen DESC LIMIT ?", [count])
-        return self._one(f"SELECT count(*) {problems}"), [ProblemFile(*row) for row in rows]
+        problems = f"FROM files WHERE cause IS NOT NULL AND +source IN ({', '.join('?' * len(sources))})"
+        query = f"SELECT source, name, status, cause {problems} ORDER BY seen DESC LIMIT ?"
+        latest = [ProblemFile(*row) for row in self._db.execute(query, [*sources, count])]
+        return self._one(f"SELECT count(*) {problems}", *sources), latest
 
     def taken(self, source: str) -> dict[str, str]:
         return dict(self._db.execute("SELECT name, stamp FROM files WHERE source = ? AND stamp NOT NULL", [source]))

@@ -7,7 +7,6 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -16,18 +15,19 @@ from titerwatch.daemon.qualify.accounts import Accounts, accounts_of
 from titerwatch.daemon.qualify.faults import Faults
 from titerwatch.daemon.qualify.influxd import version_of
 from titerwatch.daemon.qualify.report import Plan, Report
-from titerwatch.daemon.qualify.site import Site
+from titerwatch.daemon.qualify.site import Site, in_background
 
 DAEMON_SHARE, KILLS_A_ROUND = 0.6, 50  # a round has each of the other faults once
 STALL_SECONDS = 60
 BYTES_A_MEASUREMENT, SPARE_BYTES, MAX_SMALL_DISK = 10_000, 200 * 2**20, 8 * 2**30
+Steps = list[tuple[str, Callable[[], None]]]
 
 
 def qualify(folder: Path, plan: Plan, say: Callable[[str], None]) -> Report:
     """Everything happens in `folder`, which must be new, and on loopback."""
     server = version_of(plan.influxd) if plan.influxd else None
     _make_room(folder := folder.absolute(), plan)
-    started, struck, troubles = time.monotonic(), Counter[str](), list[str]()
+    started, struck = time.monotonic(), Counter[str]()
     say("Playing the simulated measurements undisturbed.")
     calm = Site(folder / "undisturbed", folder / "undisturbed" / "state", plan.measurements, plan.seed)
     with calm.running(plan.influxd):
@@ -38,10 +38,7 @@ def qualify(folder: Path, plan: Plan, say: Callable[[str], None]) -> Report:
     state = (plan.small_disk or folder / "disturbed").absolute() / "state"
     site = Site(folder / "disturbed", state, plan.measurements, plan.seed)
     with site.running(plan.influxd):
-        try:
-            _strike(site, plan, struck, say)
-        except TiterwatchError as error:
-            troubles.append(str(error))
+        troubles = _strike(site, plan, struck, say)
         disturbed = _finish(site)
     troubles += [f"the daemon ended: {words}" for words in calm.exits + site.exits if not _is_of_a_full_disk(words)]
     report = Report(plan, server, time.monotonic() - started, dict(struck), undisturbed, disturbed, troubles)
@@ -67,15 +64,15 @@ def _make_room(folder: Path, plan: Plan) -> None:
             raise TiterwatchError(f"{place}: this campaign needs {needed / 1e9:.1f} GB of room")
 
 
-def _strike(site: Site, plan: Plan, struck: Counter[str], say: Callable[[str], None]) -> None:
-    """The kills and the other faults run side by side, and neither gets far ahead of the other."""
-    faults, rng = Faults(site, plan.small_disk), random.Random(plan.seed)
+def _strike(site: Site, plan: Plan, struck: Counter[str], say: Callable[[str], None]) -> list[str]:
+    """The kills and the other faults run side by side, and neither gets far ahead. Return what cut either short."""
+    faults, rng, troubles = Faults(site, plan.small_disk), random.Random(plan.seed), list[str]()
     rounds = math.ceil(plan.kills / KILLS_A_ROUND)
     others = [name for _ in range(rounds) for name in rng.sample(list(faults.lasting), len(faults.lasting))]
     kills = rng.sample([number < DAEMON_SHARE * plan.kills for number in range(plan.kills)], plan.kills)
     done, ahead = [0.0, 0.0], [0.0, 0.0]  # each track's share, before and after its present step
 
-    def play(track: int, steps: list[tuple[str, Callable[[], None]]]) -> None:
+    def play(track: int, steps: Steps) -> None:
         try:
             for number, (name, strike) in enumerate(steps):
                 while done[1 - track] < done[track]:
@@ -86,12 +83,15 @@ def _strike(site: Site, plan: Plan, struck: Counter[str], say: Callable[[str], N
                 strike()
                 struck[name] += 1
                 done[track] = ahead[track]
-        finally:
-            done[track] = 1.0
+        except Exception as error:  # it must reach the report
+            troubles.append(f"{name}: {error}")
+        done[track] = 1.0
 
-    killing = [(f"kill {'the daemon' if one else 'a worker'}", partial(faults.kill, one, rng)) for one in kills]
-    with ThreadPoolExecutor(2) as threads:
-        list(threads.map(play, (0, 1), (killing, [(name, faults.lasting[name]) for name in others])))
+    killing: Steps = [(f"kill {'the daemon' if one else 'a worker'}", partial(faults.kill, one, rng)) for one in kills]
+    tracks: list[Steps] = [killing, [(name, faults.lasting[name]) for name in others]]
+    for thread in [in_background(partial(play, *track)) for track in enumerate(tracks)]:
+        thread.join()
+    return troubles
 
 
 def _finish(site: Site) -> Accounts:

@@ -50,13 +50,13 @@ class Site:
             self.gate = stack.enter_context(Gate(behind))
             self._write_config()
             self.daemon = self._start()
-            stack.callback(_thread(self._supervise).join)
+            stack.callback(in_background(self._supervise).join)
             stack.callback(lambda: self.daemon.terminate())
             stack.callback(self._stopping.set)
             stack.callback(self._unplugged.set)
-            _thread(partial(self.meter.serve, self._unplugged))
-            _thread(self._export)
-            _thread(self._send)
+            in_background(partial(self.meter.serve, self._unplugged))
+            in_background(self._export)
+            in_background(self._send)
             wait_for(lambda: self.beat or self.exits, "the daemon to start", 300)
             yield
 
@@ -149,6 +149,6 @@ class Site:
         self.config.write_text(yaml.safe_dump(config, sort_keys=False))
 
 
-def _thread(work: Callable[[], None]) -> threading.Thread:
+def in_background(work: Callable[[], None]) -> threading.Thread:
     (thread := threading.Thread(target=work, daemon=True)).start()
     return thread

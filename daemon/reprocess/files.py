@@ -1,21 +1,22 @@
 """An archive of instruments' files. A cluster's workers read them by the same paths."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from titerwatch.core.errors import UnreadableError
+from titerwatch.core.errors import TiterwatchError, UnreadableError
 from titerwatch.core.measurement import Measurement
 from titerwatch.core.model_file import Model
 from titerwatch.core.result import Result, public_records
 from titerwatch.core.slim.model import ParticleModel
-from titerwatch.daemon.processing import answers, facts_of
+from titerwatch.daemon.answering import answers, facts_of
 from titerwatch.daemon.reprocess.archive import Scored
 from titerwatch.drivers.formats import read_all
 from titerwatch.drivers.frame_sets import frame_of, grouped, siblings
-from titerwatch.drivers.instruments import alike_files, paths_by_instrument, without_exports
+from titerwatch.drivers.instruments import UNNAMED, alike_files, paths_by_instrument, without_exports
 from titerwatch.drivers.offline import spectra_results
 from titerwatch.drivers.settings import ReadSettings
 
@@ -26,12 +27,19 @@ Item = tuple[Path, list[Path]]  # what the user named, and the files of one meas
 class Files:
     """Pairs and specimens can span any files, so for their models the whole archive is one item."""
 
-    def __init__(self, model: Model, words: Sequence[str], settings: ReadSettings) -> None:
+    def __init__(self, model: Model, words: Sequence[str], settings: ReadSettings, out: Path) -> None:
         self._settings, self._is_whole = settings, facts_of(model).gathers
-        given = {name: [one.absolute() for one in own] for name, own in paths_by_instrument(words).items()}
-        self._words = [f"{name}={one}" if len(given) > 1 else str(one) for name, own in given.items() for one in own]
-        items = {files[0]: (root, files) for own in given.values() for root in own for files in alike_files(root)}
+        given = {
+            name: [Path(os.path.normpath(one.absolute())) for one in own]
+            for name, own in paths_by_instrument(words).items()
+        }
+        self._words = [f"{name}={one}" if name != UNNAMED else str(one) for name, own in given.items() for one in own]
+        items = {
+            files[0]: (root, files) for own in given.values() for root in own for files in alike_files(root, [out])
+        }
         self._items = [items[file] for file in grouped(items)]
+        if not items:
+            raise TiterwatchError(f"{words[0]} holds nothing to score")
         sides = [one for _, one in settings if isinstance(one, Path)]
         salt = settings.model_dump_json(exclude_defaults=True) + _key("", sides)
         self.keys = [_key(salt, _with_frames(files)) for _, files in self._items]

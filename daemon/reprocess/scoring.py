@@ -34,14 +34,14 @@ def rescore(
     workers: int | None,
     advance: Callable[[float], object],
 ) -> Progress:
-    """An item that gave nothing is not stored, so the next run tries it again."""
-    known, scored, failures = store.items(), 0, list[str]()
+    """An item with any failure is tried again by the next run."""
+    known, scored, failures = store.whole_items(), 0, list[str]()
     left = [number for number, key in enumerate(archive.keys) if key not in known]
     chunks = [left[first : first + archive.chunk] for first in range(0, len(left), archive.chunk)]
     processes = workers or min(cores(), len(chunks) // TASKS_A_PROCESS)
     outcomes = spread(partial(_run, model), map(archive.task, chunks), scheduler, processes) if chunks else ()
     for numbers, each in zip(chunks, outcomes, strict=True):
-        done = [(archive.keys[number], one.answers) for number, one in zip(numbers, each, strict=True) if one.answers]
+        done = [(archive.keys[number], one) for number, one in zip(numbers, each, strict=True) if one.answers]
         store.add(done)
         scored += len(done)
         failures += [failure for one in each for failure in one.failures]

@@ -1,4 +1,4 @@
-"""The file of re-scored results. Rows are only ever added, a chunk in one commit."""
+"""The file of re-scored results. A chunk is one commit, and an item that is whole is never written again."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -10,9 +10,11 @@ import msgspec
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.result import Result
+from titerwatch.daemon.reprocess.archive import Scored
 
 APPLICATION, FORMAT = int.from_bytes(b"twrs"), 1
-_SCHEMA = f"""BEGIN; CREATE TABLE scored (model TEXT, item TEXT, answers TEXT NOT NULL, PRIMARY KEY (model, item));
+_SCHEMA = f"""BEGIN; CREATE TABLE scored (
+    model TEXT, item TEXT, answers TEXT NOT NULL, is_whole INTEGER NOT NULL, PRIMARY KEY (model, item));
     PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT}; COMMIT;"""
 _ANSWERS = msgspec.json.Decoder(list[list[Result]])
 
@@ -40,13 +42,20 @@ class Store:
         except sqlite3.DatabaseError as error:
             raise TiterwatchError(f"{path}: {error}") from error
 
-    def items(self) -> set[str]:
-        return {item for (item,) in self._db.execute("SELECT item FROM scored WHERE model = ?", [self._model])}
+    def whole_items(self) -> set[str]:
+        query = "SELECT item FROM scored WHERE model = ? AND is_whole"
+        return {item for (item,) in self._db.execute(query, [self._model])}
 
-    def add(self, scored: Iterable[tuple[str, list[list[Result]]]]) -> None:
-        rows = ((self._model, item, msgspec.json.encode(answers).decode()) for item, answers in scored)
+    def add(self, scored: Iterable[tuple[str, Scored]]) -> None:
+        query = (
+            "INSERT INTO scored VALUES (?, ?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET answers = ?3, is_whole = ?4 WHERE NOT is_whole"
+        )
+        rows = (
+            (self._model, item, msgspec.json.encode(one.answers).decode(), not one.failures) for item, one in scored
+        )
         with self._db:
-            self._db.executemany("INSERT OR IGNORE INTO scored VALUES (?, ?, ?)", rows)
+            self._db.executemany(query, rows)
 
     def answers(self, item: str) -> list[list[Result]]:
         query = "SELECT answers FROM scored WHERE model = ? AND item = ?"

@@ -10,13 +10,13 @@ import msgspec
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import Model
 from titerwatch.core.result import Result, public_records
+from titerwatch.daemon.answering import answer_again, facts_of
 from titerwatch.daemon.config import Config
 from titerwatch.daemon.control.evidence import kept_for
 from titerwatch.daemon.control.vetting import live_facts, reads
 from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.journal.records import StoredResult, rfc3339
 from titerwatch.daemon.messages import Kept
-from titerwatch.daemon.processing import answer_again, facts_of
 from titerwatch.daemon.reprocess.archive import Scored
 
 SPECTRA, IMAGES = 128, 1  # in a task

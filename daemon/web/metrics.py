@@ -12,7 +12,7 @@ from titerwatch.daemon.journal.history import History
 from titerwatch.daemon.status import status
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_OF_THE_SERVICE = "source", "unreadable", "gap", "silence", "output", "disk", "config"
+_OF_THE_SERVICE = "source", "unreadable", "gap", "silence", "output", "refused", "disk", "config"
 
 
 def problems(config: Config, journal: History) -> list[str]:
