@@ -231,13 +231,22 @@ class Pipeline:
             )
             for name in self._sources
         }
-        pool, problems = self._pool, {one.name: one.problem for one in self._forwarders}
-        overdue = {name: self._health.overdue_share(name) for name in self._config.monitors}
-        units = {name: model.units for name, model in pool.models.items()}
         return Heartbeat(
-            *(os.getpid(), time.time(), self.page, pool.pids, pool.restarts, units, sources, problems, overdue),
-            *(self._disk.room, self._disk.is_full, self._retention.held_by),
-            *(self._reloader.count, self._reloader.is_busy, self._reloader.problem),
+            pid=os.getpid(),
+            time=time.time(),
+            page=self.page,
+            workers=self._pool.pids,
+            worker_restarts=self._pool.restarts,
+            units={name: model.units for name, model in self._pool.models.items()},
+            sources=sources,
+            output_problems={one.name: one.problem for one in self._forwarders},
+            overdue={name: self._health.overdue_share(name) for name in self._config.monitors},
+            disk_bytes=self._disk.room,
+            is_disk_full=self._disk.is_full,
+            retention_held_by=self._retention.held_by,
+            reloads=self._reloader.count,
+            is_reloading=self._reloader.is_busy,
+            config_problem=self._reloader.problem,
         )
 
 

@@ -121,7 +121,7 @@ def test_a_volumes_voxels(tmp_path, rng):
 def test_a_live_source_has_no_room_past_its_number_or_its_bytes(tmp_path):
     for sizes in [1] * 256, [128 * MIB - 1, 1]:
         source = LiveSource()
-        source.intake, source._spool = RecordingIntake(tmp_path), tmp_path
+        source.intake = RecordingIntake(tmp_path)
         for size in sizes:
             assert source.has_room()
             source.put([bytes(size)])

@@ -23,6 +23,7 @@ from titerwatch.daemon.state import BusyError, locked
 from titerwatch.daemon.status import read_heartbeat
 
 FOLDER, PATIENCE_SECONDS, MAX_BYTES = "commands", 120.0, 256 * 2**20
+RELOAD_SECONDS = 3.0  # for which a daemon can seem to be stopped
 Submit = Callable[[Command, str], Reply]  # takes the user too
 
 
@@ -47,7 +48,7 @@ def send(config: Config, command: Command) -> list[str]:
         raise TiterwatchError(_in_words(error)) from error
     if len(content) > MAX_BYTES:
         raise TiterwatchError(f"a command may hold {MAX_BYTES >> 20} MiB; name a larger model in the config instead")
-    reply, deadline = None, time.monotonic() + PATIENCE_SECONDS
+    reply, started = None, time.monotonic()
     while reply is None:
         try:
             with locked(config.state, as_owner=True), Journal.open(config.state) as journal:
@@ -55,9 +56,9 @@ def send(config: Config, command: Command) -> list[str]:
         except (BusyError, PermissionError) as error:  # the lock is held, or is another account's
             if read_heartbeat(config.state):
                 reply = _ask(config.state, content)
-            elif time.monotonic() > deadline or isinstance(error, PermissionError):
+            elif time.monotonic() - started > (PATIENCE_SECONDS if isinstance(error, BusyError) else RELOAD_SECONDS):
                 raise
-            time.sleep(0.05 * (reply is None))  # the daemon is starting or stopping
+            time.sleep(0.05 * (reply is None))  # the daemon is starting, reloading or stopping
     if reply.is_refusal:
         raise TiterwatchError(reply.lines[0])
     return reply.lines

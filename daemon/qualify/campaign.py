@@ -95,19 +95,25 @@ def _strike(site: Site, plan: Plan, struck: Counter[str], say: Callable[[str], N
 
 
 def _finish(site: Site) -> Accounts:
-    """Wait until all is stored and sent, or until nothing moves any more."""
-    site.due, last, deadline = 1.0, None, math.inf
-    unsent = "SELECT (SELECT count(*) FROM {}) - total(position) FROM cursors WHERE stream = ?"
-    while time.monotonic() < deadline:
-        left = [site.exporter.total - site.stored("folder"), site.sender.total - site.stored("stream")]
-        if max(left) <= 0 or time.monotonic() > deadline - STALL_SECONDS / 2:
-            site.stop_meter()
-            beat, streams = site.beat, {"results": "results", "alarms": "alarm_events"}
-            left += [site.ask(unsent.format(table), stream)[0][0] for stream, table in streams.items()]
-            left += [not beat or beat.sources["serial"].waiting or not beat.sources["serial"].problem]
-            if max(left) <= 0 and left == last:
-                break
-        if left != last:
-            last, deadline = left, time.monotonic() + STALL_SECONDS
-        time.sleep(0.6)
+    site.due = 1.0
+    _drain(lambda: [site.exporter.total - site.stored("folder"), site.sender.total - site.stored("stream")])
+    site.stop_meter()
+    _drain(partial(_unsent, site))
     return accounts_of(site)
+
+
+def _unsent(site: Site) -> list[int]:
+    """The serial line's alarm is the last thing to happen."""
+    behind = "SELECT (SELECT count(*) FROM {}) - total(position) FROM cursors WHERE stream = ?"
+    serial, streams = (beat := site.beat) and beat.sources["serial"], {"results": "results", "alarms": "alarm_events"}
+    is_busy = not serial or serial.waiting or not serial.problem
+    return [int(is_busy), *(site.ask(behind.format(table), stream)[0][0] for stream, table in streams.items())]
+
+
+def _drain(left: Callable[[], list[int]]) -> None:
+    """Wait until nothing is left, or until nothing moves any more: the accounts then show what is missing."""
+    last, deadline = None, math.inf
+    while time.monotonic() < deadline and max(counts := left()) > 0:
+        if counts != last:
+            last, deadline = counts, time.monotonic() + STALL_SECONDS
+        time.sleep(0.3)
