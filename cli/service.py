@@ -141,7 +141,7 @@ def alarms(config: Path, last: Last = None, json: AsJson = False) -> None:
     if json:
         print_json(events)
     else:
-        headings = ["alarm", "time", "state", "kind", "subject", "cause", "user", "message"]
+        headings = ["alarm", "time", "state", "priority", "kind", "subject", "cause", "user", "message"]
         print_table(headings, ([event[heading] for heading in headings] for event in events))
 
 
@@ -214,7 +214,8 @@ def _alarm_lines(alarm: Alarm) -> Iterator[str]:
     """Yield a standing alarm, and what people have done about it."""
     from titerwatch.daemon.times import rfc3339
 
-    yield f"  {alarm.id}: {rfc3339(alarm.raised)} {alarm.kind} on {alarm.subject} ({alarm.cause}): {alarm.message}"
+    what = f"{alarm.kind} on {alarm.subject} ({alarm.cause}), {alarm.priority} priority"
+    yield f"  {alarm.id}: {rfc3339(alarm.raised)} {what}: {alarm.message}"
     if alarm.acknowledged_by:
         yield f"    acknowledged by {alarm.acknowledged_by}: {alarm.comment}"
     if alarm.shelved_until:

@@ -127,4 +127,4 @@ class _Service:
                 owner = account(file.resolve() if file.exists() else None)
                 note_deployment(journal, name, deployment, owner, step="config", reason="", file=file.name)
             if before and is_changed:
-                follow_renames(journal, account(self.path.resolve()))
+                follow_renames(journal, account(self.path.resolve()), config.priority_of)

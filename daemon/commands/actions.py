@@ -87,7 +87,7 @@ def _named_or_all(config: Config, names: list[str]) -> list[str]:
 def _following_bias(config: Config, journal: Journal, monitors: list[str]) -> Iterator[None]:
     """Bring these monitors' bias alarms up to date, once the change that is made inside has succeeded."""
     yield
-    with open_book(journal, partial(next_step, config, journal)) as book:
+    with open_book(journal, config.priority_of, partial(next_step, config, journal)) as book:
         for name in monitors:
             for analyte in journal.watching.analytes(name):
                 update_bias_alarm(journal, book, name, config.monitors[name], analyte)

@@ -10,6 +10,7 @@ from titerwatch.daemon.commands.models import deployment_of, note_deployment
 from titerwatch.daemon.journal.alarm_book import open_book
 from titerwatch.daemon.journal.records import Change
 from titerwatch.daemon.journal.writer import Journal
+from titerwatch.daemon.monitoring.book import PriorityOf
 from titerwatch.daemon.times import now
 from titerwatch.drivers.settings import ReadSettings
 
@@ -28,7 +29,7 @@ class _PossibleRename(NamedTuple):
     new: str
 
 
-def follow_renames(journal: Journal, user: str) -> None:
+def follow_renames(journal: Journal, user: str, priority_of: PriorityOf) -> None:
     """Record each rename between the last two configs. Call it in the transaction that records the later one."""
     *earlier, latest = journal.changes.of_kind("config")
     before, config = earlier[-1].detail, latest.detail
@@ -51,7 +52,7 @@ def follow_renames(journal: Journal, user: str) -> None:
         carry_batch(journal, old, new, user)
         _carry_models(journal, old, new, user)
         journal.watching.hand_on(old, new, _carry_limits(journal, old, new, user))
-        _carry_alarms(journal, old, new)
+        _carry_alarms(journal, old, new, priority_of)
         log.info("the monitor %s goes on as %s", old, new)
 
 
@@ -125,9 +126,9 @@ def _carry_limits(journal: Journal, old: str, new: str, user: str) -> dict[int, 
     return {change.id: journal.changes.add(user, "limits", new, change.detail) for change in changes}
 
 
-def _carry_alarms(journal: Journal, old: str, new: str) -> None:
+def _carry_alarms(journal: Journal, old: str, new: str, priority_of: PriorityOf) -> None:
     """Let the alarms that stand on the old name stand on the new one, since their causes have not gone."""
-    with open_book(journal) as book:
+    with open_book(journal, priority_of) as book:
         for key in sorted(key for key in book.active if key.subject == old and key.kind not in _KINDS_OF_OTHERS):
             message = book.standing(key) or ""
             book.make_way(key, now())

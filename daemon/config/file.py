@@ -13,10 +13,14 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.config.access import OpcUa, Web
 from titerwatch.daemon.config.maintenance import DiskSettings, RetentionSettings
 from titerwatch.daemon.config.messages import explain, suggestion
+from titerwatch.daemon.config.priorities import Priorities, stated_priority
 from titerwatch.daemon.config.strict_yaml import explain_syntax, load_yaml
 from titerwatch.daemon.config.updates import UpdateSettings, update_keys
+from titerwatch.daemon.monitoring.book import usual_priority
 from titerwatch.daemon.monitoring.charts.limits import DriftSettings
 from titerwatch.daemon.monitoring.controls import Control
+from titerwatch.daemon.monitoring.events import AlarmKey
+from titerwatch.daemon.monitoring.kinds import Priority
 from titerwatch.daemon.monitoring.smoothing import LEAST_READINGS, MOST_READINGS
 from titerwatch.daemon.monitoring.specification import Specification
 from titerwatch.daemon.outputs import Outputs
@@ -71,6 +75,7 @@ class Monitor(Settings):
     specimen_seconds: float = Field(default=120.0, gt=0)
     alarm_classes: Annotated[list[str], BeforeValidator(as_list)] = Field(default=[])
     controls: Annotated[list[Control], BeforeValidator(as_list)] = Field(default=[])
+    priorities: Priorities = Field(default={})
     bias_limits: dict[str, PositiveFloat] = Field(default={})
     prepare_update: Annotated[UpdateSettings | None, BeforeValidator(update_keys)] = None
 
@@ -81,6 +86,7 @@ class Config(Settings):
     state: ConfigPath
     sources: dict[Name, AnySource] = Field(min_length=1)
     monitors: dict[Name, Monitor] = Field(min_length=1)
+    priorities: Priorities = Field(default={})
     outputs: Outputs = Outputs()
     web: Web | None = None
     opcua: OpcUa | None = None
@@ -99,6 +105,12 @@ class Config(Settings):
     def file(self) -> Path:
         """The config's own path, for the commands that the daemon runs or suggests."""
         return self._file
+
+    def priority_of(self, key: AlarmKey) -> Priority:
+        """Return an alarm's priority: the one that its monitor states, or else the config, or else the usual one."""
+        monitor = self.monitors.get(key.subject)
+        of_monitor = stated_priority(monitor.priorities, key) if monitor else None
+        return of_monitor or stated_priority(self.priorities, key) or usual_priority(key)
 
 
 class ParsedConfig(NamedTuple):

@@ -9,7 +9,7 @@ import msgspec
 
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.writer import Journal
-from titerwatch.daemon.monitoring.book import AlarmBook
+from titerwatch.daemon.monitoring.book import AlarmBook, PriorityOf, usual_priority
 from titerwatch.daemon.monitoring.causes import Finding, Inquiry, diagnose
 from titerwatch.daemon.monitoring.events import AlarmKey
 from titerwatch.daemon.times import now
@@ -19,16 +19,19 @@ DIAGNOSIS_SECONDS = 0.2  # of processor time in one commit; alarms beyond that g
 type NextStep = Callable[[AlarmKey], str | None]  # says what to do about an alarm, for the log
 
 
-def read_book(journal: JournalReader) -> AlarmBook:
+def read_book(journal: JournalReader, priority_of: PriorityOf) -> AlarmBook:
     """Return the book as the journal has it."""
     latest = journal.alarms.latest_events()
-    return AlarmBook(latest, {event.key: journal.alarms.get(event.alarm).message for event in latest if event.active})
+    messages = {event.key: journal.alarms.get(event.alarm).message for event in latest if event.active}
+    return AlarmBook(latest, messages, priority_of)
 
 
 @contextmanager
-def open_book(journal: Journal, next_step: NextStep = lambda key: None) -> Iterator[AlarmBook]:
+def open_book(
+    journal: Journal, priority_of: PriorityOf = usual_priority, next_step: NextStep = lambda key: None
+) -> Iterator[AlarmBook]:
     """Give the book to a command, and store what that adds. Call within a transaction."""
-    book = read_book(journal)
+    book = read_book(journal, priority_of)
     yield book
     store_events(journal, book, next_step)
 

@@ -2,6 +2,8 @@
 
 -- The source that a monitor's alarm is about; empty where it is about none, or about all of them.
 ALTER TABLE alarm_events ADD COLUMN source TEXT NOT NULL DEFAULT '';
+-- Empty in the rows of format 1, which have the usual priority of their kind.
+ALTER TABLE alarm_events ADD COLUMN priority TEXT NOT NULL DEFAULT '';
 DROP INDEX alarms;
 CREATE INDEX alarms ON alarm_events (kind, subject, analyte, source, id);
 

@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from titerwatch.core.result import Result
-from titerwatch.daemon.monitoring.events import AlarmEvent, AlarmKey, Cause
+from titerwatch.daemon.monitoring.events import AlarmEvent, AlarmKey
+from titerwatch.daemon.monitoring.kinds import Cause, Priority
 from titerwatch.daemon.times import rfc3339, with_readable_times
 
 Stream = Literal["results", "alarms", "lab"]
@@ -89,6 +90,7 @@ class Alarm(msgspec.Struct, frozen=True):
     comment: str | None
     shelved_until: int | None
     source: str = ""
+    priority: Priority = "medium"
 
     @property
     def key(self) -> AlarmKey:

@@ -1,33 +1,35 @@
 """The life of alarms: each is raised once and cleared once. The book collects the events, for its owner to store."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
 
 from titerwatch.daemon.monitoring.causes import Finding, Inquiry
-from titerwatch.daemon.monitoring.events import AlarmEvent, AlarmKey, Cause
+from titerwatch.daemon.monitoring.events import AlarmEvent, AlarmKey
+from titerwatch.daemon.monitoring.kinds import KINDS, Priority
 
-# What to suspect where the spectra say nothing else. For any other kind it is the instrument.
-USUAL_CAUSES: dict[str, Cause] = {
-    "drift": "process",
-    "specification": "process",
-    "class": "process",
-    "bias": "model",
-    "output": "system",
-    "refused": "system",
-    "disk": "system",
-    "config": "system",
-}
+type PriorityOf = Callable[[AlarmKey], Priority]
+
+
+def usual_priority(key: AlarmKey) -> Priority:
+    """Return the priority of an alarm that the config gives none."""
+    return KINDS[key.kind].priority
 
 
 class AlarmBook:
     """Knows which alarms stand. Times are in microseconds."""
 
-    def __init__(self, latest: Iterable[AlarmEvent] = (), messages: Mapping[AlarmKey, str] | None = None) -> None:
+    def __init__(
+        self,
+        latest: Iterable[AlarmEvent] = (),
+        messages: Mapping[AlarmKey, str] | None = None,
+        priority_of: PriorityOf = usual_priority,
+    ) -> None:
         """Go on from each alarm's latest event, and from the words that the standing ones were raised with."""
         self._latest = {event.key: event for event in latest}
         self._messages = dict(messages or {})
+        self._priority_of = priority_of
         self._last_id = max((event.id for event in self._latest.values()), default=0)
         self._events: list[AlarmEvent] = []
         self._inquiries: list[tuple[int, AlarmKey, Inquiry]] = []
@@ -66,7 +68,8 @@ class AlarmBook:
             message=message,
             value=value,
             alarm=number,
-            cause=USUAL_CAUSES.get(key.kind, "instrument"),
+            cause=KINDS[key.kind].cause,
+            priority=self._priority_of(key),
             shelved_until=before.shelved_until if before else None,
         )
         self._add(event)

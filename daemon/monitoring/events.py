@@ -4,9 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from titerwatch.daemon.monitoring.kinds import Cause, Priority
 from titerwatch.daemon.times import with_readable_times
 
-Cause = Literal["process", "instrument", "model", "system"]
 KINDS_WITH_A_NEXT_STEP = "suspect", "bias"  # of alarm: those that a better model may clear
 
 
@@ -37,6 +37,7 @@ class AlarmEvent(msgspec.Struct, frozen=True):
     shelved_until: int | None = None
     stored: int = 0
     source: str = ""
+    priority: Priority = "medium"
 
     @property
     def key(self) -> AlarmKey:

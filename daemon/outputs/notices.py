@@ -8,6 +8,7 @@ import msgspec
 
 from titerwatch.daemon.journal.records import Record
 from titerwatch.daemon.monitoring.events import AlarmEvent
+from titerwatch.daemon.monitoring.kinds import PRIORITIES
 from titerwatch.daemon.times import SECOND, now, readable_time
 
 HISTORICAL_AFTER = 15 * 60 * SECOND  # an older event is summarised as history
@@ -41,9 +42,9 @@ def is_settling(events: Sequence[AlarmEvent]) -> bool:
 
 
 def notice_of(events: Sequence[AlarmEvent]) -> Notice:
-    """Return the notice of some events: a line for each, with raised alarms first, and a summary of the old ones."""
+    """Return the notice of some events: a line for each, the most urgent first, and a summary of the old ones."""
     events = [_shortened(event) for event in events]
-    fresh = sorted((event for event in events if not _is_historical(event)), key=lambda event: not event.active)
+    fresh = sorted((event for event in events if not _is_historical(event)), key=_urgency)
     return Notice(
         title=_titled(_headline(fresh[0]) if fresh else "Historical alarms"),
         text=_text([*map(_line, fresh), *_history_lines(events)]),
@@ -84,6 +85,11 @@ def _history_lines(events: Sequence[AlarmEvent]) -> list[str]:
         f"raised, of which {len(standing)} still stand, and {len(old) - raised} cleared."
     )
     return [summary, *map(_line, sorted(old, key=lambda event: event.id not in standing))]
+
+
+def _urgency(event: AlarmEvent) -> tuple[bool, int]:
+    """Return what sorts raised alarms before cleared ones, and each by priority."""
+    return not event.active, PRIORITIES.index(event.priority)
 
 
 def _is_news(event: AlarmEvent) -> bool:
@@ -127,5 +133,6 @@ def _line(event: AlarmEvent) -> str:
     """Return an event as a sentence or two."""
     where_and_when = f"{event.subject}, {readable_time(event.time)}"
     if event.active:
-        return f"Alarm {event.alarm}, {where_and_when}: {event.message}. Suspect the {event.cause}."
+        advice = f"Its priority is {event.priority}. Suspect the {event.cause}."
+        return f"Alarm {event.alarm}, {where_and_when}: {event.message}. {advice}"
     return f"Alarm {event.alarm} has cleared, {where_and_when}: {event.message}."

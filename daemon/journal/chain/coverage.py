@@ -34,7 +34,7 @@ COVERED = {
     "shadows": Covered("id, model, value, quality, label"),
     "alarm_events": Covered(
         "id, kind, subject, analyte, state, time, message, value, alarm, active, cause, user, shelved_until, stored",
-        added={"source": ""},
+        added={"source": "", "priority": ""},
         is_lasting=True,
     ),
     "changes": Covered("id, time, user, kind, monitor, detail", is_lasting=True),

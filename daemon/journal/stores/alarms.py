@@ -9,6 +9,7 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.journal.database import Database, select_all
 from titerwatch.daemon.journal.records import Alarm
 from titerwatch.daemon.monitoring.events import AlarmEvent
+from titerwatch.daemon.monitoring.kinds import KINDS, PRIORITIES
 
 
 class AlarmStore:
@@ -34,6 +35,7 @@ class AlarmStore:
             analyte=raised.analyte,
             source=raised.source,
             cause=raised.cause,
+            priority=raised.priority,
             message=raised.message,
             raised=raised.time,
             cleared=cleared.time if cleared else None,
@@ -48,8 +50,9 @@ class AlarmStore:
         return self.select(f"WHERE id IN ({latest}) ORDER BY id")
 
     def open(self) -> list[Alarm]:
-        """Return the alarms that stand, are shelved, or have cleared with nobody's acknowledgement."""
-        alarms = (self.get(event.alarm) for event in self.latest_events())
+        """Return the alarms that stand, are shelved, or have cleared with nobody's acknowledgement, by priority."""
+        latest = sorted(self.latest_events(), key=lambda event: PRIORITIES.index(event.priority))
+        alarms = (self.get(event.alarm) for event in latest)
         return [alarm for alarm in alarms if not (alarm.cleared and alarm.acknowledged_by) or alarm.shelved_until]
 
     def during(self, subjects: Sequence[str], start: int, end: int) -> list[Alarm]:
@@ -73,4 +76,9 @@ class AlarmStore:
         """Return the events that the SQL clause selects."""
         rows = self._db.execute(f"{select_all(AlarmEvent, 'alarm_events')} {clause}", parameters)
         events = (AlarmEvent(*row) for row in rows)
-        return [msgspec.structs.replace(event, active=bool(event.active)) for event in events]
+        return [
+            msgspec.structs.replace(
+                event, active=bool(event.active), priority=event.priority or KINDS[event.kind].priority
+            )
+            for event in events
+        ]

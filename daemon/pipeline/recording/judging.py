@@ -50,7 +50,7 @@ class Monitoring:
         self._changed_watches: set[str] = set()  # the monitors whose state the next commit must store
         self._changed_rhythms: set[str] = set()  # likewise, the sources
         with self.transaction():
-            self.alarms = read_book(journal)
+            self.alarms = read_book(journal, config.priority_of)
             hours = {name: source.standard.every_hours for name, source in config.sources.items() if source.standard}
             self.standards = Standards(hours, {source: journal.checks.of_source(source) for source in hours})
             self.rhythms = {

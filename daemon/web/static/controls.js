@@ -20,7 +20,7 @@ function banner(alarm) {
     alarm.shelved_until && `Shelved until ${clock(alarm.shelved_until)}.`,
   ];
   const state = alarm.cleared || alarm.shelved_until ? "quiet" : alarm.acknowledged_by ? "seen" : "new";
-  const heading = element("strong", "", `${clock(alarm.raised)} ${alarm.subject}: ${alarm.kind}. Suspect the ${alarm.cause}.`);
+  const heading = element("strong", "", `${clock(alarm.raised)} ${alarm.subject}: ${alarm.kind}, ${alarm.priority} priority. Suspect the ${alarm.cause}.`);
   const words = element("p", "", heading, alarm.message, element("small", "", notes.filter(Boolean).join(" ")));
   const row = element("div", `alarm ${state}`, words, ...(alarm.acknowledged_by ? [] : [button("Acknowledge", acknowledge)]), button("Shelve", shelve));
   row.dataset.id = alarm.id;

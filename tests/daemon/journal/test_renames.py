@@ -16,6 +16,7 @@ from titerwatch.daemon.config.file import load_config
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.maintenance.verification import breaks
+from titerwatch.daemon.monitoring.book import usual_priority
 from titerwatch.daemon.web.batch_report import batch_report
 from titerwatch.drivers.simulators import vaccine_line as plant
 from titerwatch.drivers.transport.packets import Header, start_of
@@ -41,7 +42,7 @@ def configure(journal, **sources):
     """Put a config on record, and return the renames that are found."""
     before = len(journal.changes.of_kind("rename"))
     journal.changes.add("ann", "config", "", {"sources": sources, "monitors": {}})
-    follow_renames(journal, "ann")
+    follow_renames(journal, "ann", usual_priority)
     return {change.detail["from"]: change.detail["to"] for change in journal.changes.of_kind("rename")[before:]}
 
 
