@@ -46,6 +46,9 @@ CREATE INDEX repeats ON rows_read (source, name, likeness, repeat);
 -- The average of a series' latest readings, where its monitor asks for one.
 ALTER TABLE results ADD COLUMN smoothed REAL;
 
+-- Where a result stood in its batch's tunnel when it was judged, as JSON; NULL where there was no tunnel.
+ALTER TABLE results ADD COLUMN tunnel TEXT;
+
 -- A lab value is stored whether or not a result is near it. With none, its `result` is 0.
 ALTER TABLE lab ADD COLUMN unit TEXT NOT NULL DEFAULT '';
 ALTER TABLE lab ADD COLUMN tolerance INTEGER NOT NULL DEFAULT 0;     -- how far from `time` its result may be

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from titerwatch.core.result import Result
+from titerwatch.daemon.monitoring.courses.position import Position
 from titerwatch.daemon.monitoring.events import AlarmEvent, AlarmKey
 from titerwatch.daemon.monitoring.kinds import Cause, Priority
 from titerwatch.daemon.times import rfc3339, with_readable_times
@@ -20,6 +21,7 @@ class Marks(NamedTuple):
     batch: str
     phase: str
     smoothed: float | None = None  # the average of its series up to it, where the monitor asks for one
+    tunnel: Position | None = None  # where the monitor has learned a course
 
 
 class StoredResult(Result, frozen=True, kw_only=True):
@@ -39,6 +41,7 @@ class StoredResult(Result, frozen=True, kw_only=True):
     batch: str
     phase: str
     smoothed: float | None = None
+    tunnel: Position | None = None
     metadata: dict[str, str]
     point_ns: int
     measurement: int
@@ -49,6 +52,7 @@ class StoredResult(Result, frozen=True, kw_only=True):
         """Return the keys that `results --json` prints."""
         internal = ("time", "point_ns", "measurement", "specimen", "area_mm2")
         fields = {key: value for key, value in super().public().items() if key not in internal}
+        fields["tunnel"] = msgspec.to_builtins(self.tunnel)
         return fields | {"acquired": rfc3339(self.acquired), "stored": rfc3339(self.stored)}
 
 

@@ -12,6 +12,7 @@ from titerwatch.daemon.journal.database import Database, json_text
 from titerwatch.daemon.journal.records import LabResult, Marks, StoredResult
 from titerwatch.daemon.journal.stores.renames import SourceNames
 from titerwatch.daemon.journal.stores.trends import TrendStore
+from titerwatch.daemon.monitoring.courses.position import Position
 from titerwatch.daemon.times import EVER
 from titerwatch.daemon.worker.messages import NO_MODEL
 
@@ -21,6 +22,7 @@ _FIELDS = StoredResult.__struct_fields__
 _DECODERS: dict[str, Callable[[Any], object]] = {
     name: msgspec.json.Decoder(Result.__annotations__[name]).decode for name in ("reasons", "calibrated", "instruments")
 } | {"metadata": msgspec.json.decode, "sound": bool, "late": bool}
+_DECODERS["tunnel"] = lambda text: text and msgspec.json.decode(text, type=Position)
 
 
 def _distinct(column: str, condition: str = "1") -> str:
@@ -65,7 +67,10 @@ class ResultStore:
         numbers = result.sample, result.analyte, result.unit, result.value, result.low, result.high
         verdict = result.quality, json_text(result.reasons), result.sound, result.t2, result.q
         basis = json_text(result.calibrated), json_text(result.instruments), result.role, result.label
-        number = self._db.insert("results", None, measurement, monitor, model, *numbers, *verdict, *basis, *marks)
+        stored_marks = (json_text(mark) if isinstance(mark, Position) else mark for mark in marks)
+        number = self._db.insert(
+            "results", None, measurement, monitor, model, *numbers, *verdict, *basis, *stored_marks
+        )
         if result.role == "sample":
             self._trends.add(number, monitor, result, marks.time)
         return number

@@ -1,0 +1,1 @@
+"""The golden tunnel: batches that are meant to move, held against good ones at the same progress."""
