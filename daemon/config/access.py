@@ -49,10 +49,20 @@ class OpcUa(ServerSettings):
     """The keys of the daemon's own OPC UA server."""
 
     port: int = Field(default=4840, ge=1, le=65535)
+    trusted: ConfigPath | None = None  # a file or a folder with the certificates of the only clients that may connect
+
+    @model_validator(mode="after")
+    def _require_certificate(self) -> Self:
+        """Refuse a trust list without encryption, where no client would have to show a certificate."""
+        if self.trusted and not self.certificate:
+            raise ValueError("clients show their certificates only to a server that has one: give certificate too")
+        return self
 
     def mistakes(self) -> dict[str, str]:
         """Return the fix for each key that names a missing file, and for a missing OPC UA library."""
         fixes = super().mistakes()
+        if self.trusted and not self.trusted.exists():
+            fixes["trusted"] = f"{self.trusted} does not exist"
         if not find_spec("asyncua"):
             fixes["port"] = 'it needs the extra: pip install ".[opcua]"'
         return fixes

@@ -12,7 +12,9 @@ from contextlib import contextmanager
 
 from asyncua import Server, ua
 from asyncua.common.callback import CallbackType
+from asyncua.common.utils import ServiceError
 from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.crypto.uacrypto import x509_from_der
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.commands.inbox import Submit
@@ -21,10 +23,12 @@ from titerwatch.daemon.commands.users import Users
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.heartbeat import read_heartbeat
 from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.daemon.plant.certificates import TrustList, read_identity
 from titerwatch.daemon.plant.nodes import NAMESPACE, Nodes
 from titerwatch.daemon.plant.writes import BatchWrites
 from titerwatch.daemon.worker.messages import ModelFacts
 
+log = logging.getLogger(__name__)
 logging.getLogger("asyncua").setLevel(logging.CRITICAL)  # it can log a request, password and all
 POLL_SECONDS = 0.1  # between looks at the journal
 STOP_SECONDS = 3.0  # that the daemon waits for the server to stop
@@ -72,13 +76,25 @@ class _PlantServer:
             await self._server.stop()
 
     async def get_user(
-        self, server: object, username: str | None = None, password: str | None = None, certificate: object = None
+        self, server: object, username: str | None = None, password: str | None = None, certificate: bytes = b""
     ) -> User | None:
         """Return a new session's user, or None to refuse it. The library calls this. One with no name may only read."""
+        self._require_trust(certificate)
         if username is None:
             return None if self._settings.needs_login else User(UserRole.User)
         is_right = await self._logins.check(username, password or "")
         return User(UserRole.User, username) if is_right else None
+
+    def _require_trust(self, certificate: bytes) -> None:
+        """Refuse a client whose channel has a certificate that is not on the trust list, if there is one.
+
+        The library's own hook is earlier, and leaves a session that it has refused open to a login.
+        """
+        if self._settings.trusted and (
+            objection := TrustList(self._settings.trusted).objection(x509_from_der(certificate))
+        ):
+            log.warning("opcua: a client is refused: %s", objection)
+            raise ServiceError(ua.StatusCodes.BadCertificateUntrusted)
 
     async def _start(self, address: str) -> None:
         """Set the server up with its nodes, and have it listen."""
@@ -94,8 +110,10 @@ class _PlantServer:
     async def _set_security(self) -> None:
         """Demand encryption if there is a certificate, and say whether a client may come with no login."""
         if self._settings.certificate:
-            await self._server.load_certificate(self._settings.certificate)
-            await self._server.load_private_key(self._settings.private_key)
+            assert self._settings.private_key
+            identity = read_identity(self._settings.certificate, self._settings.private_key)
+            await self._server.load_certificate(identity.certificate)
+            await self._server.load_private_key(identity.private_key)
             self._server.set_security_policy([ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt])
         else:
             self._server.set_security_policy([ua.SecurityPolicyType.NoSecurity])

@@ -4,8 +4,10 @@ import time
 
 import pytest
 from asyncua import ua
+from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 from asyncua.sync import Client
 
+from support.certificates import make_certificate
 from support.in_process import output, records
 from titerwatch.simulation.qualify.influxd import free_port
 from titerwatch.simulation.qualify.injection import DISK_FULL, FaultInjector
@@ -73,3 +75,25 @@ def test_a_value_that_is_old_or_cannot_be_followed_is_not_good(line):
         becomes("Good")
         injector.values[DISK_FULL] = 1
         becomes("UncertainLastUsableValue")
+
+
+def test_only_a_client_on_the_trust_list_gets_in_whatever_the_files_are_called(line):
+    certificate, key = make_certificate(line.folder, "server", "urn:titerwatch:server", "PEM")
+    clients_certificate, clients_key = make_certificate(line.folder, "dcs", "urn:dcs", "DER")
+    (trusted := line.folder / "trusted").mkdir()
+    (trusted / "notes.txt").write_text("ask the automation group")
+    files = {"certificate": certificate.name, "private_key": key.name, "trusted": "trusted"}
+    line.configure(opcua={"port": (port := free_port()), **files}).start()
+    output("user", line.config, "dcs", input="a long password\n")
+
+    def heartbeat():
+        session = client(port, "dcs", "a long password")
+        session.set_security(SecurityPolicyBasic256Sha256, clients_certificate, clients_key)
+        with session:
+            return node(session, "Heartbeat").read_data_value().StatusCode.name
+
+    with pytest.raises(ua.uaerrors.BadCertificateUntrusted):
+        heartbeat()
+    assert "'CN=dcs', with the thumbprint" in line.log.read_text()
+    (trusted / "dcs.pem").write_bytes(clients_certificate.read_bytes())
+    assert heartbeat() == "Good"
