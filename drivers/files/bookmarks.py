@@ -13,6 +13,8 @@ class RowsAbove(msgspec.Struct, frozen=True, array_like=True):
     places: dict[str, int] = {}  # how often each of the latest names has come, the most recent last
     times: list[str] = []  # those that settle the date order and a change of the clocks
     numbers: list[str] = []  # those that settle the decimal mark
+    headings: list[str] = []  # of the latest header, if one has come after the first
+    value_unit: str | None = None  # of the latest title that names one, if one has come after the first header
 
     def packed(self) -> bytes:
         """Return the compact form that `unpack` reads."""

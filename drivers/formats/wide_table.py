@@ -2,36 +2,35 @@
 
 import math
 import re
-from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from titerwatch.core.arrays import Floats, Integers
 from titerwatch.core.errors import UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.names import column_key
-from titerwatch.core.text.units import unit_in
 from titerwatch.drivers.files.bookmarks import RowsAbove
-from titerwatch.drivers.files.limits import check_axis, check_count
+from titerwatch.drivers.files.limits import check_count
 from titerwatch.drivers.formats.document import Document, EmptyError
-from titerwatch.drivers.tables.facts import unit_in_titles
-from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS, SUMMARY_ROWS
+from titerwatch.drivers.tables.facts import unit_in_title, unit_in_titles
+from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS, SUMMARY_ROWS, TIME_COLUMNS
 from titerwatch.drivers.tables.numbers import NUMBER
 from titerwatch.drivers.tables.table import HEAD_ROWS, Table, check_cells
 from titerwatch.drivers.tables.times import Moment, read_times, telling_times
+from titerwatch.drivers.tables.wide_header import CHANNEL_HEADING, MIN_CHANNELS, WideHeader
 
 NAME = "Tables with one spectrum a row"
 NO_ROWS = "has a header, but no rows of data"
-MIN_CHANNELS = 3
-TIME_COLUMNS = ("acquired", "timestamp", "datetime")
 REMEMBERED_NAMES = 2000  # whose repeats are numbered on from one stretch of a log to the next
 _REMEMBERED_NUMBERS = 100  # each of a shape of its own
 _FIRST_CELLS = 8  # which tell a row of data from a remark or a repeat of the header
 _SEARCHED_HEADINGS = 200  # for an axis that is written with its unit
 _DIGITS = re.compile("[1-9]")
 _TIME_ONLY = re.compile(r"\d[-\d./:+ TZ]*")
-_CHANNEL_HEADING = re.compile(rf"X?(?P<number>{NUMBER.pattern})\s*(?P<unit>nm|cm-1|1/cm|)", re.I)  # `400 nm`, `X400`
 
 
 class TornLine(NamedTuple):
@@ -49,12 +48,14 @@ class Rows(NamedTuple):
     above: RowsAbove  # for the stretch that follows
 
 
-class _Channels(NamedTuple):
-    """The columns that hold the spectra, and the axis that their headings give."""
+@dataclass
+class _Section:
+    """The rows below one header, up to the next header or title."""
 
-    columns: Integers
-    axis: Floats
-    unit: str | None
+    header: WideHeader
+    above: RowsAbove  # only its headings and its unit count
+    rows: list[int] = field(default_factory=list)
+    overlong: list[TornLine] = field(default_factory=list)
 
 
 class _WholeRows(NamedTuple):
@@ -86,25 +87,45 @@ def read(document: Document) -> list[Spectrum]:
 
 
 def read_rows(document: Document, table: Table, header: int, above: RowsAbove) -> Rows:
-    """Return the rows below the header, as they are read where they follow those `above`."""
-    channels = _channels(table, header)
-    check_axis(channels.axis)
-    headings = _other_headings(table, header, channels.columns)
-    starts_with_time = column_key(headings.get(0, "")) in (*TIME_COLUMNS, "time")
-    width = 1 + max([int(channels.columns[-1]), *headings])
-    candidates, overlong = _data_rows(table, header, width, starts_with_time)
-    rows, values, torn = _whole_rows(table, candidates, channels.columns)
-    if not len(rows):
-        return Rows([], overlong + torn, above)
+    """Return the rows below the header, as they are read where they follow those `above`.
 
-    columns = {heading: table.column(rows, column) for column, heading in headings.items()}
+    Where a header comes again, the rows below it are read on its axis and under its names.
+    """
+    check_count(len(table) - header - 1)
+    spectra, torn = [], []
+    for section in _sections(table, header, above):
+        above = msgspec.structs.replace(above, headings=section.above.headings, value_unit=section.above.value_unit)
+        rows = _read_section(document, table, section, above, above.value_unit or unit_in_titles(table, header))
+        spectra += rows.spectra
+        torn += section.overlong + rows.torn
+        above = rows.above
+    return Rows(spectra, torn, above)
+
+
+def _read_section(
+    document: Document, table: Table, section: _Section, above: RowsAbove, value_unit: str | None
+) -> Rows:
+    """Return the rows of one section. Below a later header that is damaged, they are all torn."""
+    header, candidates = section.header, np.array(section.rows, np.intp)
+    check_cells(len(candidates) * header.width)  # short rows are padded to the header's width
+    try:
+        header.check(table, candidates)
+    except UnreadableError as error:
+        if not above.headings:
+            raise
+        causes = [f"line {table.line_of(row)} is below a header that cannot be used: {error}" for row in section.rows]
+        return Rows([], [TornLine(UnreadableError(cause)) for cause in causes], above)
+    rows, values, torn = _whole_rows(table, candidates, header.channels)
+    if not len(rows):
+        return Rows([], torn, above)
+
+    columns = {heading: table.column(rows, column) for column, heading in header.headings.items()}
     names = _column_named(columns, SAMPLE_COLUMNS)
     if not names:
-        has_index = channels.columns[0] > 0 and 0 not in headings
+        has_index = header.channels[0] > 0 and 0 not in header.headings
         names = table.column(rows, 0) if has_index else [""] * len(rows)
     times = [*above.times, *_time_texts(columns)]
     moments = read_times(times, document.settings)[len(above.times) :] or [Moment()] * len(rows)
-    value_unit = unit_in_titles(table, header)
     spectra, places = [], dict(above.places)
     for number, (name, moment) in enumerate(zip(names, moments, strict=True)):
         sample = name or f"{document.stem}:{above.count + number + 1}"
@@ -113,10 +134,10 @@ def read_rows(document: Document, table: Table, header: int, above: RowsAbove) -
         places[place] = repeats = places.pop(place, 0) + 1
         spectrum = Spectrum(
             sample,
-            channels.axis,
+            header.axis,
             values[number],
             position=place if repeats == 1 else f"{place}#{repeats}",
-            axis_unit=channels.unit,
+            axis_unit=header.axis_unit,
             value_unit=value_unit,
             metadata={heading: table.notation.plain(cells[number]) for heading, cells in columns.items()},
             acquired=moment.time,
@@ -124,13 +145,14 @@ def read_rows(document: Document, table: Table, header: int, above: RowsAbove) -
             time_text=moment.text,
         )
         spectra.append(spectrum)
-    so_far = RowsAbove(
+    so_far = msgspec.structs.replace(
+        above,
         count=above.count + len(rows),
         places=dict(list(places.items())[-REMEMBERED_NAMES:]),
         times=telling_times(times, document.settings) if times else [],
         numbers=_one_of_each_shape(table.number_examples),
     )
-    return Rows(spectra, overlong + torn, so_far)
+    return Rows(spectra, torn, so_far)
 
 
 def header_row(table: Table) -> int | None:
@@ -147,59 +169,50 @@ def header_row(table: Table) -> int | None:
     first = table.first_row_with(max(MIN_CHANNELS, most // 2 + 1))  # a title can hold a few numbers too
     if first is None:
         return None
+    # A later header can have far more channels than the first.
+    earlier = np.flatnonzero(numeric[:first] >= MIN_CHANNELS).tolist()
+    first = next((row for row in earlier if table.cell(row, 0) == table.cell(first, 0)), first)
     above = table.row(first - 1, _SEARCHED_HEADINGS) if first else []
-    if sum(bool(_CHANNEL_HEADING.fullmatch(cell)) and not NUMBER.fullmatch(cell) for cell in above) >= MIN_CHANNELS:
+    if sum(bool(CHANNEL_HEADING.fullmatch(cell)) and not NUMBER.fullmatch(cell) for cell in above) >= MIN_CHANNELS:
         return first - 1
     below = min(first + 1, len(table) - 1)
     has_index = not table.cell(first, 0) and table.filled[below] > table.filled[first]  # as pandas and R write
     return first if has_index or table.filled[first] > table.numeric[first] else None
 
 
-def _channels(table: Table, header: int) -> _Channels:
-    """Return the columns that are headed by a number, bare or with a unit."""
-    if table.numeric[header] >= MIN_CHANNELS:
-        columns = table.numeric_columns(header)
-        return _Channels(columns, table.numbers([header], columns)[0], unit=None)
-    matches = (_CHANNEL_HEADING.fullmatch(cell) for cell in table.row(header))
-    headings = {column: match for column, match in enumerate(matches) if match}
-    axis = table.notation.numbers([heading["number"] for heading in headings.values()])
-    return _Channels(np.array(list(headings)), axis, unit=unit_in(headings[min(headings)]["unit"]))
-
-
-def _other_headings(table: Table, header: int, channels: Integers) -> dict[int, str]:
-    """Return, by column, each heading that is no channel's. Two equal ones are refused."""
-    others = np.setdiff1d(np.arange(table.lengths[header]), channels, assume_unique=True).tolist()
-    texts = {column: " ".join(table.column([header], column)[0].split()) for column in others}
-    headings = {column: text for column, text in texts.items() if text}
-    if repeated := [heading for heading, count in Counter(headings.values()).items() if count > 1]:
-        raise UnreadableError(f"has two columns named {repeated[0]!r}")
-    return headings
-
-
-def _data_rows(table: Table, header: int, width: int, starts_with_time: bool) -> tuple[Integers, list[TornLine]]:
-    """Return the rows of data, and the lines that are too long to be one.
-
-    Remarks, footers, a spreadsheet's totals and repeats of the header are left out.
-    """
-    check_count(len(table) - header - 1)
-    check_cells((len(table) - header) * width)  # short rows are padded to the header's width
-    header_start = table.row(header, _FIRST_CELLS)
-    rows, overlong = [], []
-    for row in range(header + 1, len(table)):
+def _sections(table: Table, first_header: int, above: RowsAbove) -> Iterator[_Section]:
+    """Yield each run of rows that has one header and one unit. Remarks, footers and totals are left out."""
+    header = WideHeader(table.of_cells(above.headings), 0) if above.headings else WideHeader(table, first_header)
+    section = _Section(header, above)
+    for row in range(first_header + 1, len(table)):
         start = table.row(row, _FIRST_CELLS)
-        if table.numeric[row] <= 1 and table.filled[row] <= 2:
-            is_torn_time = starts_with_time and _TIME_ONLY.fullmatch(start[0])
-            is_sentence = table.filled[row] == 1 and " " in start[0]
-            if (start[0].startswith("#") or ":" in start[0] or is_sentence) and not is_torn_time:
-                continue
-        if column_key(start[0]) in SUMMARY_ROWS or (start == header_start and table.row(row) == table.row(header)):
+        if table.filled[row] == 1 and not _DIGITS.search(start[0]) and (unit := unit_in_title(table, row)):
+            yield section
+            section = _Section(header, msgspec.structs.replace(section.above, value_unit=unit))
+        elif _is_remark(table, row, start[0], header) or column_key(start[0]) in SUMMARY_ROWS:
             continue
-        if table.lengths[row] > width and any(table.row(row)[table.lengths[header] :]):
+        elif headings := header.repeated_in(table, row, start):
+            if len(headings) < table.lengths[row]:
+                section.overlong.append(TornLine(UnreadableError(f"line {table.line_of(row)} is torn")))
+            if headings != header.cells:
+                yield section
+                header = WideHeader(table.of_cells(headings), 0)
+                section = _Section(header, msgspec.structs.replace(section.above, headings=headings))
+        elif table.lengths[row] > header.width and any(table.row(row)[header.length :]):
             error = UnreadableError(f"line {table.line_of(row)} has more cells than the header has columns")
-            overlong.append(TornLine(error, rows_lost=math.ceil(table.lengths[row] / width)))
+            section.overlong.append(TornLine(error, rows_lost=math.ceil(table.lengths[row] / header.width)))
         else:
-            rows.append(row)
-    return np.array(rows, np.intp), overlong
+            section.rows.append(row)
+    yield section
+
+
+def _is_remark(table: Table, row: int, first_cell: str, header: WideHeader) -> bool:
+    """Return whether a row is a comment, a setting or a sentence, and not the start of a torn row."""
+    if table.numeric[row] > 1 or table.filled[row] > 2:
+        return False
+    if column_key(header.headings.get(0, "")) in (*TIME_COLUMNS, "time") and _TIME_ONLY.fullmatch(first_cell):
+        return False
+    return first_cell.startswith("#") or ":" in first_cell or (table.filled[row] == 1 and " " in first_cell)
 
 
 def _whole_rows(table: Table, rows: Integers, channels: Integers) -> _WholeRows:

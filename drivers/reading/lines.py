@@ -49,17 +49,21 @@ class Lines:
         text = self.between(line, line + 1) if line < len(self) else self.unended
         return zlib.crc32(text.rstrip(b"\r\n\0"))
 
-    def legible(self, first: int, stop: int) -> tuple[bytes, list[int]]:
+    def legible(self, first: int, stop: int, header_start: bytes = b"") -> tuple[bytes, list[int]]:
         """Return the lines from `first` up to `stop`, and the numbers of those that were blanked as damaged.
 
-        A power cut leaves zeros in a log, or half of a letter.
+        A power cut leaves zeros in a log, or half of a letter. A header that the restart wrote behind them is kept.
         """
         text = self.between(first, stop)
         if b"\0" not in text:
             return text, []
         lines = {line: self.between(line, line + 1) for line in range(first, stop)}
         damaged = [line for line, text in lines.items() if not self.is_whole(text)]
-        return b"".join((lines | dict.fromkeys(damaged, self.line_end)).values()), damaged
+        for line in damaged:
+            tail = lines[line][lines[line].rfind(header_start) :]
+            is_header = header_start and tail.startswith(header_start) and self.is_whole(tail)
+            lines[line] = tail if is_header else self.line_end
+        return b"".join(lines.values()), damaged
 
     def is_whole(self, text: bytes) -> bool:
         """Return whether some of these bytes are whole letters, none of which is zero. In UTF-16, a letter has two."""

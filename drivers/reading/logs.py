@@ -1,6 +1,7 @@
 """A table with one spectrum a row, read as a log: from where reading last stopped, and past any torn line."""
 
 import os
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from titerwatch.drivers.tables.table import MAX_CELLS, Excerpt, Table
 STRETCH_BYTES = 32 * 2**20  # read at once, of a log that is not read whole
 CHECKED_BYTES = 256 * 2**10  # above a place, which must be unchanged for reading to go on from there
 CHECKED_LINES = 64  # above a place, by which it is found in a log that has dropped its oldest rows
+_NAME_OF_HEADER = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?+([\0\"]?[A-Za-z]\D*)")  # behind any byte order mark
 _BACKWARD_SHARE, _BACKWARD_STEPS = 0.9, 10  # of the steps in time, beyond which a log has its newest rows first
 
 
@@ -35,6 +37,15 @@ class Unread:
     checked: bytes  # those just above the place, whose checksum it has
     lines: Lines
     is_all: bool  # they reach the end of the file
+
+    @property
+    def header_start(self) -> bytes:
+        """Return the row of headings up to its first digit, or nothing if that has no name to be known by."""
+        lines = Lines(self.header, self.lines.line_end)
+        filled = (lines.between(line, line + 1) for line in reversed(range(len(lines))))
+        last = next((line for line in filled if line.strip(b"\0\r\n\t ,;")), b"")
+        start = _NAME_OF_HEADER.match(last)
+        return start[1] if start else b""
 
     def checksum_to(self, end: int) -> int:
         """Return the checksum of the bytes above an offset in the file."""
@@ -128,7 +139,7 @@ def read_lines(unread: Unread, document: Document) -> Stretch:
     count = min(len(lines), MAX_SPECTRA, max(1, MAX_CELLS // width - 2))
     if not count and not unread.is_all:
         raise UnreadableError(f"line {place.lines + 1} is longer than the limit of {STRETCH_BYTES // 2**20} MiB")
-    text, zeroed = lines.legible(0, count)
+    text, zeroed = lines.legible(0, count, unread.header_start)
     rows = _rows(unread, text, place, document)
     torn = [
         TornLine(UnreadableError(f"line {place.lines + line + 1} holds zero bytes or half of a letter"))

@@ -31,9 +31,14 @@ def facts_in(table: Table, rows: Iterable[int]) -> dict[str, str]:
 
 def unit_in_titles(table: Table, header: int) -> str | None:
     """Return the values' unit, if a title just above the header is little more than `Absorbance` or `%T`."""
-    titles = [table.line(row) for row in range(max(0, header - _TITLE_ROWS), header) if table.filled[row] <= 2]
-    units = (value_unit_in(title) for title in titles if len(title.split()) <= _TITLE_WORDS)
+    units = (unit_in_title(table, row) for row in range(max(0, header - _TITLE_ROWS), header))
     return next(filter(None, units), None)
+
+
+def unit_in_title(table: Table, row: int) -> str | None:
+    """Return the values' unit, if a row is little more than its name."""
+    title = table.line(row)
+    return value_unit_in(title) if table.filled[row] <= 2 and len(title.split()) <= _TITLE_WORDS else None
 
 
 def metadata_from(facts: Mapping[str, str], names: Mapping[str, str]) -> dict[str, str]:

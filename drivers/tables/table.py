@@ -157,6 +157,11 @@ class Table:
             vars(turned).pop(cached, None)
         return turned
 
+    def of_cells(self, texts: Sequence[str]) -> Table:
+        """Return a table of one row with these cells, whose numbers are read as this table's are."""
+        line = "\t".join(" ".join(text.split()) for text in texts)
+        return Table(line.encode(), self._decimal, Excerpt("\t", self.number_examples))
+
     def line_of(self, row: int) -> int:
         """Return the number of the file's line on which a row starts."""
         lines_above = int(np.searchsorted(self._line_ends, self._cells.starts[self._cells.rows[row]]))

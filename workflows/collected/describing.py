@@ -8,8 +8,7 @@ from titerwatch.core.samples.pairing import BATCH_COLUMNS
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.names import NAMED_BY, headings_for, sample_key
 from titerwatch.daemon.times import rfc3339
-from titerwatch.drivers.formats.wide_table import TIME_COLUMNS
-from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS
+from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS, TIME_COLUMNS
 from titerwatch.models.data.references import NO_UNIT
 from titerwatch.models.data.request import AXIS_UNIT, BY_TIME, LAB_SAMPLE, SOURCE, VALUE_UNIT
 from titerwatch.workflows.collected.archive import Reading

@@ -280,3 +280,29 @@ def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
         file.truncate(300 * 2**20)
     with pytest.raises(UnreadableError, match=r"huge\.csv: holds 300 MiB, and the limit is 256 MiB"):
         formats.read(tmp_path / "huge.csv")
+
+
+@pytest.mark.parametrize("header", ["id", "timestamp,id", ""])
+def test_a_table_that_repeats_its_header_has_each_row_on_its_own_axis(header):
+    name = "2026-01-02 10:00,s" if "," in header else "s"
+    spectra = parse(f"{header},400,401,402\n{name},5,1,3\n{header},401,402,403\n{name},6,1,3\n")
+    assert [(spectrum.axis[0], spectrum.values[0]) for spectrum in spectra] == [(400, 5), (401, 6)]
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        *(f"{first},402,404,406" for first in ("4O0", "?00", "400..", "x400", "400 nm", "", "###", "#REF!")),
+        "400,4?2,404,406",
+        "400,402,404,40b",
+        "4O0 nm,402 nm,404 nm,406 nm",
+    ],
+)
+def test_a_damaged_heading_of_the_axis_is_refused(headings):
+    with pytest.raises(UnreadableError, match="seems to be a channel"):
+        parse(f"id,{headings}\na,1,2,3,4\n")
+
+
+@pytest.mark.parametrize("heading", ["A280", "OD398", "CO2", "13C", "y1"])
+def test_a_name_with_digits_beside_the_axis_is_no_damage(heading):
+    assert parse(f"id,{heading},400,402,404\na,1,2,3,4\n")[0].metadata[heading] == "1"

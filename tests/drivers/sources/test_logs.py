@@ -200,3 +200,43 @@ def test_a_utf_16_log_goes_on_past_a_write_that_is_torn_within_a_letter(log, enc
     assert log.write(rows(2, 3).encode(encoding)[:11], age=60) == []
     assert (samples(log.write(rows(3, 6).encode(encoding))), log.lost) == (["r4", "r5"], 1)
     assert samples(log.write(rows(6, 7).encode(encoding))) == ["r6"]
+
+
+def axes(spectra):
+    return [(row.sample, row.axis.tolist(), row.values[0], row.value_unit, row.metadata) for row in spectra]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("step", [1, 7, 30, 1000])
+def test_rows_below_a_later_header_are_on_its_axis_however_the_log_is_cut(log, encoding, step):
+    wide = list(range(600, 610))
+    content = (
+        f"Absorbance\n{HEADER}a,1,5,2,4\n{HEADER}b,2,5,2,4\nsample,500,502,504,506\nc,3,5,2,4\nsample,9,5,2,4\n"
+        f"Transmittance\nsample,batch,{','.join(map(str, wide))}\nd,B7{',4' * 10}\nname,1 nm,2 nm,3 nm\ne,5,1,2\n"
+    ).encode(encoding)
+    log.write(content[:90], evidence="growing")
+    for start in range(90, len(content), step):
+        log.write(content[start : start + step], evidence="growing")
+    assert axes(log.spectra) == axes(formats.read(log.path))
+    assert axes(log.spectra) == [
+        ("a", [400, 402, 404, 406], 1, "absorbance", {"sample": "a"}),
+        ("b", [400, 402, 404, 406], 2, "absorbance", {"sample": "b"}),
+        ("c", [500, 502, 504, 506], 3, "absorbance", {"sample": "c"}),
+        ("sample", [500, 502, 504, 506], 9, "absorbance", {"sample": "sample"}),
+        ("d", wide, 4, "transmittance", {"sample": "d", "batch": "B7"}),
+        ("e", [1, 2, 3], 5, "transmittance", {"name": "e"}),
+    ]
+    assert log.lost == 0
+
+
+@pytest.mark.parametrize("torn", ["r9,1.25,2.", "r9,1.2\0\0\0\0"])
+def test_a_header_that_a_restart_wrote_on_to_a_torn_line_counts(log, torn):
+    log.write(HEADER + rows(0, 2))
+    log.write(torn + "sample,500,502,504,506\n")
+    assert ([row.axis[0] for row in log.write(rows(2, 3))], log.lost) == ([500], 1)
+
+
+def test_rows_below_a_damaged_later_header_are_lost_until_a_whole_one_comes(log):
+    log.write(HEADER + rows(0, 2))
+    log.write("sample,5O0,502,504,506\n")
+    assert (samples(log.write(rows(2, 4) + HEADER + rows(4, 5))), log.lost) == (["r4"], 2)
