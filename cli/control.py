@@ -43,22 +43,6 @@ def shelve(
     send_command(config, Shelve(alarm, hours, comment))
 
 
-def batch(
-    config: Path,
-    name: Annotated[str | None, Argument(help="The batch; leave it out to change only the phase.")] = None,
-    phase: Annotated[str | None, Option(help="Any word. cleaning, start-up and idle are not charted.")] = None,
-    monitor: Annotated[list[str] | None, Option(help="Default: all.")] = None,
-    since: Since = None,
-    until: Until = None,
-    reason: Correction = None,
-) -> None:
-    """Set the batch and phase from now on, or correct them for a past time."""
-    from titerwatch.daemon.commands.requests import Batch
-
-    start, end = shared.moment(since), shared.moment(until)
-    send_command(config, Batch(monitor or [], batch=name, phase=phase, start=start, until=end, reason=reason))
-
-
 def learn(
     config: Path,
     reason: Reason,

@@ -14,6 +14,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from titerwatch.cli import (
     analyses,
+    batches,
     control,
     importing,
     instruments,
@@ -55,7 +56,8 @@ _COMMANDS_BY_HEADING: dict[str, list[Callable[..., None]]] = {
         control.learn,
         record.backtest,
         record.checks,
-        control.batch,
+        batches.batch,
+        batches.batches,
         control.sampled,
         control.lab,
     ],

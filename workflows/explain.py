@@ -132,11 +132,12 @@ def _limits_for(result: StoredResult, changes: Sequence[Change], source: str) ->
 
 
 def _batch_changes(journal: JournalReader, result: StoredResult) -> list[Change]:
-    """Return the changes of batch whose span holds the result's time."""
+    """Return the changes of batch whose span holds the result's time, but for renames and ends of other batches."""
     return [
         change
         for change in journal.changes.of_kind("batch", result.monitor)
         if change.detail["start"] <= result.time < (change.detail["until"] or math.inf)
+        and (not change.detail.get("replaces") or change.detail["batch"] == result.batch)
     ]
 
 

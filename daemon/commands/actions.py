@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.commands import requests as commands
-from titerwatch.daemon.commands.batches import declare
+from titerwatch.daemon.commands.batches.changing import change_batch
+from titerwatch.daemon.commands.batches.reviews import record_review
 from titerwatch.daemon.commands.lab.bias import update_bias_alarm
 from titerwatch.daemon.commands.lab.grab_samples import mark
 from titerwatch.daemon.commands.lab.importing import import_lab
@@ -32,6 +33,8 @@ def carry_out(command: commands.Command, user: str, config: Config, journal: Jou
         with journal.transaction():
             outcome = _act(command, user, config, journal)
             return outcome if isinstance(outcome, commands.Reply) else commands.Reply(outcome)
+    except commands.QuestionError as error:
+        return commands.Reply([str(error)], is_refusal=True, questions=error.questions)
     except TiterwatchError as error:
         return commands.Reply([str(error)], is_refusal=True)
     finally:
@@ -51,8 +54,11 @@ def _act(command: commands.Command, user: str, config: Config, journal: Journal)
     match command:
         case commands.Acknowledge() | commands.Shelve():
             return [_handle_alarm(command, user, journal)]
-        case commands.Batch():
-            return [declare(journal, name, command, user) for name in _named_or_all(config, command.monitors)]
+        case commands.Batch() | commands.EndBatch() | commands.RenameBatch() | commands.CorrectBatch():
+            return change_batch(config, journal, _named_or_all(config, command.monitors), command, user)
+        case commands.Review():
+            monitors = _named_or_all(config, command.monitors) if command.monitors else []
+            return record_review(config, journal, monitors, command, user)
         case commands.Learn():
             return list(learn_limits(journal, monitor_named(config, command.monitor), command, user))
         case commands.Deploy():

@@ -19,7 +19,14 @@ import psutil
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.files import write_whole
 from titerwatch.daemon.commands.actions import carry_out
-from titerwatch.daemon.commands.requests import Command, OutcomeUnknownError, Reload, Reply, WithdrawnError
+from titerwatch.daemon.commands.requests import (
+    Command,
+    OutcomeUnknownError,
+    QuestionError,
+    Reload,
+    Reply,
+    WithdrawnError,
+)
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.heartbeat import read_heartbeat
 from titerwatch.daemon.journal.writer import Journal
@@ -57,6 +64,8 @@ def send(config: Config, command: Command) -> Reply:
     if len(content) > MAX_BYTES:
         raise TiterwatchError(f"a command may hold {MAX_BYTES >> 20} MiB; name a larger model in the config instead")
     reply = _carry_out_or_ask(config, command, content)
+    if reply.questions:
+        raise QuestionError(reply.questions)
     if reply.is_refusal:
         raise TiterwatchError(reply.lines[0])
     return reply

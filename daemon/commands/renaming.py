@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from titerwatch.daemon.commands.batches import carry_batch
+from titerwatch.daemon.commands.batches.marking import carry_batch
 from titerwatch.daemon.commands.models import deployment_of, note_deployment
 from titerwatch.daemon.journal.alarm_book import open_book
 from titerwatch.daemon.journal.records import Change

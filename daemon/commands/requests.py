@@ -10,6 +10,7 @@ from titerwatch.daemon.journal.records import LabResult
 
 Words = Annotated[str, Meta(max_length=1000, pattern=r"\S")]
 Name = Annotated[str, Meta(max_length=100)]
+FullName = Annotated[str, Meta(max_length=100, pattern=r"\S")]
 Time = Annotated[int, Meta(ge=0, le=2**52)]
 Step = Literal["shadow", "stop shadow", "promote", "roll back"]
 MAX_SHELF_HOURS = 24 * 7
@@ -35,7 +36,13 @@ class Shelve(_Command, frozen=True):
     comment: Words
 
 
-class Batch(_Command, frozen=True):
+class _OfBatches(_Command, frozen=True, kw_only=True):
+    """With `asks`, a person has typed the command, and it is refused with a question if it looks like a slip."""
+
+    asks: bool = False
+
+
+class Batch(_OfBatches, frozen=True):
     """Set the batch or the phase of some monitors, or of all if none is named: from now on, or for a span of time.
 
     A batch that is not given stays, and so does the phase within one batch.
@@ -47,6 +54,44 @@ class Batch(_Command, frozen=True):
     start: Time | None = None
     until: Time | None = None
     reason: Words | None = None
+
+
+class EndBatch(_OfBatches, frozen=True):
+    """End a batch, or else whichever is running: now, or at a stated time. A phase may follow it."""
+
+    monitors: list[Name] = []
+    batch: Name | None = None
+    time: Time | None = None
+    phase: Name | None = None
+    reason: Words | None = None
+
+
+class RenameBatch(_OfBatches, frozen=True):
+    """Give a batch another name."""
+
+    batch: Name
+    to: FullName
+    reason: Words
+    monitors: list[Name] = []
+
+
+class CorrectBatch(_OfBatches, frozen=True):
+    """Move a batch's start, its end or both."""
+
+    batch: Name
+    reason: Words
+    start: Time | None = None
+    until: Time | None = None
+    monitors: list[Name] = []
+
+
+class Review(_Command, frozen=True):
+    """Record that a named person has reviewed a batch's record."""
+
+    batch: Name
+    reviewer: FullName
+    comment: Words | None = None
+    monitors: list[Name] = []
 
 
 class Learn(_Command, frozen=True):
@@ -74,7 +119,7 @@ class Deploy(_Command, frozen=True):
 class Sampled(_Command, frozen=True):
     """Mark that a grab sample was drawn, for some monitors or else for all. Correcting its time takes a reason."""
 
-    sample: Annotated[str, Meta(max_length=100, pattern=r"\S")]
+    sample: FullName
     time: Time
     monitors: list[Name] = []
     reason: Words | None = None
@@ -125,7 +170,10 @@ class Reload(_Command, frozen=True):
     """Read the config again."""
 
 
-Command = Acknowledge | Shelve | Batch | Learn | Deploy | Sampled | Lab | User | Resend | WriteOff | Reload
+BatchChange = Batch | EndBatch | RenameBatch | CorrectBatch
+Command = (
+    Acknowledge | Shelve | BatchChange | Review | Learn | Deploy | Sampled | Lab | User | Resend | WriteOff | Reload
+)
 
 
 class Reply(msgspec.Struct, frozen=True):
@@ -134,6 +182,15 @@ class Reply(msgspec.Struct, frozen=True):
     lines: list[str]
     is_refusal: bool = False
     lab_results: list[LabResult] = []  # those that it has stored
+    questions: list[str] = []  # where it is refused only as it looks like a slip
+
+
+class QuestionError(TiterwatchError):
+    """A command looks like a slip, and has changed nothing. Sent again without `asks`, it is carried out."""
+
+    def __init__(self, questions: list[str]) -> None:
+        super().__init__(" And ".join(questions))
+        self.questions = questions
 
 
 class WithdrawnError(TiterwatchError):

@@ -49,7 +49,7 @@ class JournalReader:
         self.results = ResultStore(db, self.trends, self.source_names)
         self.fields = FieldStore(db)
         self.shadows = ShadowStore(db)
-        self.batches = BatchStore(db)
+        self.batches = BatchStore(db, self.results)
         self.lab = LabStore(db)
         self.checks = CheckStore(db, self.source_names)
         self.alarms = AlarmStore(db)

@@ -11,7 +11,7 @@ import zmq
 
 from titerwatch.daemon.commands.actions import carry_out
 from titerwatch.daemon.commands.inbox import PATIENCE_SECONDS, open_inbox, serve_inbox
-from titerwatch.daemon.commands.requests import Batch, Command, Reload, Reply, Resend, WithdrawnError
+from titerwatch.daemon.commands.requests import BatchChange, Command, Reload, Reply, Resend, WithdrawnError
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.heartbeat import remove_heartbeat
 from titerwatch.daemon.journal.writer import Journal
@@ -158,7 +158,7 @@ class Pipeline:
             self._outputs.save_progress()
         reply = carry_out(command, user, self._config, self._journal)
         self._recorder.monitoring.reload()
-        if isinstance(command, Batch | Resend):
+        if isinstance(command, BatchChange | Resend):
             self._outputs.rewind()
         if isinstance(command, Reload):
             self._reloader.wanted.set()

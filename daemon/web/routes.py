@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.commands.inbox import Submit
-from titerwatch.daemon.commands.requests import Acknowledge, Batch, OutcomeUnknownError, Shelve, Time
+from titerwatch.daemon.commands.requests import Acknowledge, BatchChange, OutcomeUnknownError, Review, Shelve, Time
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.csv_export import stored_csv
 from titerwatch.daemon.journal.reader import JournalReader
@@ -96,13 +96,15 @@ class Api:
         return StreamingResponse(self._csv_blocks(_query(request)), media_type="text/csv", headers=headers)
 
     async def change(self, request: Request) -> Response:
-        """Carry out a command, and return its reply. Status 409 means for certain that nothing was changed."""
+        """Carry out a command, and return its reply. With 409 (a refusal) or 428 (a question), nothing was changed."""
         user = self._guard.admit_change(request)
-        command = await _body(request, Acknowledge | Shelve | Batch)
+        command = await _body(request, Acknowledge | Shelve | BatchChange | Review)
         try:
             reply = await run_in_threadpool(self._submit, command, f"{user} (page)")
         except OutcomeUnknownError as error:
             raise HTTPException(HTTPStatus.INTERNAL_SERVER_ERROR, str(error)) from error
+        if reply.questions:
+            return PlainTextResponse(reply.lines[0], HTTPStatus.PRECONDITION_REQUIRED)
         return PlainTextResponse("\n".join(reply.lines), HTTPStatus.CONFLICT if reply.is_refusal else HTTPStatus.OK)
 
     async def session(self, request: Request) -> Response:

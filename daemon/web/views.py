@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from titerwatch.daemon.commands.batches.history import History
 from titerwatch.daemon.commands.next_steps import with_next_steps
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.heartbeat import read_heartbeat
@@ -166,10 +167,10 @@ def _field(journal: JournalReader, result: StoredResult) -> dict[str, Any] | Non
 
 
 def _recent_batches(config: Config, journal: JournalReader) -> list[str]:
-    """Return the names of the last few batches that any monitor has measured, the latest first."""
-    batches = [batch for monitor in config.monitors for batch in journal.batches.of_monitor(monitor)]
-    batches.sort(key=attrgetter("end"), reverse=True)
-    return list(dict.fromkeys(batch.name for batch in batches))[:RECENT_BATCHES]
+    """Return the names of the last few batches of any monitor, the latest first."""
+    lives = [life for monitor in config.monitors for life in History(config, journal, monitor).batches.values()]
+    lives.sort(key=attrgetter("until", "start"), reverse=True)
+    return list(dict.fromkeys(life.name for life in lives))[:RECENT_BATCHES]
 
 
 def _course(journal: JournalReader, monitor: str, analyte: str) -> list[CoursePoint]:

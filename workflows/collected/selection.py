@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from titerwatch.daemon.commands.batches import BatchAndPhase, Periods
+from titerwatch.daemon.commands.batches import BatchAndPhase
+from titerwatch.daemon.commands.batches.history import History
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import Held
@@ -28,18 +29,15 @@ class Selection:
     def __init__(self, config: Config, journal: JournalReader, wanted: Wanted) -> None:
         self.wanted = wanted
         self.monitor = config.monitors[wanted.monitor]
-        # A former name that the config has again belongs to another monitor.
-        former = [name for name in journal.changes.former_names(wanted.monitor) if name not in config.monitors]
-        self.names = [*former, wanted.monitor]  # the oldest first
+        history = History(config, journal, wanted.monitor)
+        self.names, self._periods = history.names, history.periods  # the oldest name is first
         self._batches = set(map(_key, wanted.batches))
-        self._periods = Periods(journal, wanted.monitor)
-        for name in reversed(former):
-            self._periods.latest_first += Periods(journal, name).latest_first
         stated = [
             span
             for batch in wanted.batches
+            for name in (batch, *self._periods.former_names(batch))
             for source in self.monitor.sources
-            for span in journal.spectra.mentioning(source, Span(wanted.start, wanted.end), batch)
+            for span in journal.spectra.mentioning(source, Span(wanted.start, wanted.end), name)
         ]
         self.spans = _merged([*self._declared_spans(), *stated])  # every wanted spectrum is in one of them
 
@@ -66,7 +64,7 @@ class Selection:
     def _declared_spans(self) -> list[Span]:
         """Return the spans in which a wanted batch was declared, and no quiet phase."""
         start, end = self.wanted.start, self.wanted.end
-        changes = {time for period in self._periods.latest_first for time in (period.start, period.until or EVER)}
+        changes = {stretch.start for stretch in self._periods.stretches()}
         edges = sorted({start, end + 1, *(time for time in changes if start < time <= end)})
         spans = []
         for first, following in pairwise(edges):

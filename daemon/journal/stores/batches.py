@@ -6,6 +6,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from titerwatch.daemon.journal.database import Database
+from titerwatch.daemon.journal.records import Marks
+from titerwatch.daemon.journal.stores.results import ResultStore
 
 
 class Batch(NamedTuple):
@@ -42,8 +44,8 @@ class PhaseFigures(NamedTuple):
 class BatchStore:
     """The declarations of batches are in the audit log; this store reads and corrects their marks on results."""
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, results: ResultStore) -> None:
+        self._db, self._results = db, results
 
     def of_monitor(self, monitor: str) -> list[Batch]:
         """Return the batches that the monitor has results of, the latest first."""
@@ -54,6 +56,14 @@ class BatchStore:
             end = self._db.value(f"SELECT max(time) {marked} AND batch = ?", monitor, name)
             batches.append(Batch(name, start, end))
         return sorted(batches, key=attrgetter("end"), reverse=True)
+
+    def last_marks(self, monitor: str, until: int) -> Marks | None:
+        """Return the marks of the monitor's last result up to this time, if it has one."""
+        query = """SELECT time, late, batch, phase FROM results WHERE monitor = ? AND analyte = ? AND time <= ?
+            ORDER BY time DESC, id DESC LIMIT 1"""
+        analytes = self._results.analytes(monitor)
+        rows = [row for analyte in analytes for row in self._db.execute(query, [monitor, analyte, until])]
+        return Marks(*max(rows)) if rows else None
 
     def figures(self, monitor: str, batch: str) -> list[PhaseFigures]:
         """Return the figures of each analyte and phase of a batch."""
@@ -66,6 +76,10 @@ class BatchStore:
             _with_deviation(PhaseFigures._make([*columns, None]), mean_square)
             for *columns, mean_square in self._db.execute(query, [monitor, batch])
         ]
+
+    def rename_in_baselines(self, monitor: str, old: str, new: str) -> None:
+        """Give a batch another name among the readings that limits are being learned from."""
+        self._db.execute("UPDATE baselines SET batch = ? WHERE monitor = ? AND batch = ?", [new, monitor, old])
 
     def correct(self, marks: Iterable[NewMarks]) -> None:
         """Give results another batch or phase."""

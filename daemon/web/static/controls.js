@@ -32,21 +32,60 @@ export function showAlarms({ alarms, cleared_alarms }) {
   if (!byId("alarms").firstChild?.isEqualNode(list)) byId("alarms").replaceChildren(list);
 }
 
+const QUESTIONED = 428;
+const NAME = { maxLength: 100 };
+const microseconds = (local) => (local ? new Date(local).getTime() * 1e3 : null);
+
+// What looks like a slip comes back as a question. If the answer is no, the form stays open with that question.
+async function changeOrAsk(command) {
+  try {
+    await change({ ...command, asks: true });
+  } catch (error) {
+    if (error.status !== QUESTIONED) throw error;
+    const question = `${error.message[0].toUpperCase()}${error.message.slice(1)}`;
+    if (!(await ask("Go ahead as typed?", [], () => change(command), question))) throw new Error(question);
+  }
+}
+
 export function setBatch(monitors) {
   const fields = [
-    ["Monitor", { name: "monitor", options: [["All", ""], ...monitors.map((name) => [name, name])] }],
-    ["Batch; empty keeps it", { name: "batch", maxLength: 100 }],
-    ["Phase, such as running, start-up, cleaning or idle", { name: "phase", maxLength: 100 }],
+    monitorField(monitors),
+    ["New batch; empty keeps it. To mend a name, use Rename", { name: "batch", ...NAME }],
+    ["Phase, such as running, start-up, cleaning or idle", { name: "phase", ...NAME }],
     ["From; empty is now", { name: "start", type: "datetime-local" }],
-    ["Reason, for a correction", { name: "reason", maxLength: 1000 }],
+    ["Reason, if results are stored since then", { name: "reason", maxLength: 1000 }],
   ];
   return ask("Set the batch and phase", fields, ({ monitor, batch, phase, start, reason }) =>
-    change({
+    changeOrAsk({
       do: "batch",
       monitors: monitor ? [monitor] : [],
       batch: batch || null,
       phase: phase || null,
-      start: start ? new Date(start).getTime() * 1e3 : null,
+      start: microseconds(start),
       reason: reason || null,
     }));
+}
+
+function monitorField(monitors) {
+  return ["Monitor", { name: "monitor", options: [["All", ""], ...monitors.map((name) => [name, name])] }];
+}
+
+// A batch's link to its report, and the buttons that change that batch alone.
+export function batchRow(batch, monitors) {
+  const reason = (required) => ["Reason", { name: "reason", required, maxLength: 1000 }];
+  const time = (label, name) => [label, { name, type: "datetime-local", step: 1 }];
+  const action = (label, fields, commandOf, send = changeOrAsk) =>
+    button(label, () =>
+      ask(`${label} batch ${batch}`, [monitorField(monitors), ...fields], (form) =>
+        send({ batch, monitors: form.monitor ? [form.monitor] : [], ...commandOf(form) })));
+  const link = Object.assign(element("a", "", batch), { href: `report.html?${new URLSearchParams({ batch })}` });
+  return element("div", "batch", link,
+    action("End", [time("At; empty is now", "time"), ["Phase after it, such as idle", { name: "phase", ...NAME }], reason(false)], (form) =>
+      ({ do: "endbatch", time: microseconds(form.time), phase: form.phase || null, reason: form.reason || null })),
+    action("Rename", [["New name", { name: "to", value: batch, required: true, ...NAME }], reason(true)], (form) =>
+      ({ do: "renamebatch", to: form.to, reason: form.reason })),
+    action("Correct", [time("Start; empty keeps it", "start"), time("End; empty keeps it", "until"), reason(true)], (form) =>
+      ({ do: "correctbatch", start: microseconds(form.start), until: microseconds(form.until), reason: form.reason })),
+    action("Review", [["Reviewed by", { name: "reviewer", required: true, ...NAME }], ["Comment", { name: "comment", maxLength: 1000 }]], (form) =>
+      ({ do: "review", reviewer: form.reviewer, comment: form.comment || null }), change));
 }

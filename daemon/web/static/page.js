@@ -1,7 +1,7 @@
 // Polls the daemon and draws the page.
 
 import { get, logIn, send } from "./api.js";
-import { setBatch, showAlarms } from "./controls.js";
+import { batchRow, setBatch, showAlarms } from "./controls.js";
 import { byId, element, fillTable, setTexts } from "./dom.js";
 import { showFields } from "./field.js";
 import { clock, duration, number, qualityOf } from "./format.js";
@@ -115,8 +115,8 @@ function show(live) {
   byId("login").textContent = live.user ? `Log out ${live.user}` : "Log in";
   byId("export").href = `api/export?${new URLSearchParams(span())}`;
   replace(byId("overview"), ...live.charts.map((chart) => tile(chart, live)));
-  const link = (batch) => Object.assign(element("a", "", batch), { href: `report.html?${new URLSearchParams({ batch })}` });
-  replace(byId("batches"), ...(live.batches.length ? live.batches.map(link) : ["No batch has been named."]));
+  const row = (batch) => batchRow(batch, Object.keys(live.monitors));
+  replace(byId("batches"), ...(live.batches.length ? live.batches.map(row) : ["No batch has been named."]));
   showFields(live.fields);
   const shown = live.charts.map(showChart);
   for (const { card } of cards.values()) card.style.display = shown.includes(card) ? "" : "none";
