@@ -44,7 +44,6 @@ def lab_rows(path: Path, units: Mapping[str, str], settings: ReadSettings) -> La
     """
     rows = read_sheet(path, list(units), settings)
     moments = read_times([time_in(row) for row in rows], settings)
-    rows_by_name = Counter(sample_key(name_in(row)) for row in rows)
     values: dict[tuple[str, str, int | None], LabRow] = {}  # by analyte, sample and time
     notes = []
     for analyte, unit in units.items():
@@ -52,6 +51,7 @@ def lab_rows(path: Path, units: Mapping[str, str], settings: ReadSettings) -> La
             unit_of(analyte, (row.cells for row in rows), len(units), "" if unit in NO_UNIT else unit)
         except TiterwatchError as error:
             raise TiterwatchError(f"{path}: {error}") from error
+        rows_by_name = Counter(sample_key(name_in(row)) for row in rows if cell(row.cells, analyte))
         for row, moment in zip(rows, moments, strict=True):
             text, sample = cell(row.cells, analyte), name_in(row)
             if not text:

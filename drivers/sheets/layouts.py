@@ -41,6 +41,11 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
+def headings_of(rows: Sequence[Row]) -> list[str]:
+    """Return each heading that any of the rows has, once."""
+    return list(dict.fromkeys(heading for row in rows for heading in row.cells))
+
+
 def wanted_headings(wanted: Sequence[str], headings: Sequence[str]) -> set[str]:
     """Return those of the headings that stand for one of the wanted columns."""
     return {heading for name in wanted for heading in headings_for(name, headings)}

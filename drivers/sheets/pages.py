@@ -1,6 +1,7 @@
-"""A delimited text or a workbook as pages of lines, for the tables that are mostly numbers."""
+"""A delimited text or a workbook as pages of lines."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,28 +21,21 @@ class Page(NamedTuple):
     title: str
     lines: list[Line]
     decimal: str | None = None
-    has_semicolons: bool = False  # the habit of those who write a thousand as 1.000
+    delimiter: str = ""  # of a text
+    shows_percent: bool = True  # if not, a cell that shows 5% reads 0.05
 
-    def notation(self, cells: list[str]) -> Notation:
+    def notation(self, cells: Iterable[str]) -> Notation:
         """Return how the numbers among these cells are written, or refuse them if that is ambiguous."""
         if self.decimal:
             return GROUPED[self.decimal]
-        return notation_of(filter(is_number, cells), doubt_points=self.has_semicolons)
+        # Semicolons are the habit of those who write a thousand as 1.000.
+        return notation_of(filter(is_number, cells), doubt_points=self.delimiter == ";")
 
 
-def read_pages(path: Path, decimal: str | None) -> list[Page]:
-    """Return the pages of a file that hold anything. Binary content has none."""
+def read_pages(path: Path, decimal: str | None, name: str = "") -> list[Page]:
+    """Return the pages of a file that hold anything. Binary content has none. Each line's place starts with `name`."""
     content = read_content(path)
-    if workbook.is_workbook(content):
-        pages = [
-            Page(title, [Line(f"row {number}", cells) for number, cells in enumerate(rows, 1) if any(cells)])
-            for title, rows in workbook.read_pages(content)
-        ]
-    else:
-        table = Table(content, decimal)
-        workbook.check_size(len(table), int(table.lengths.max(initial=0)))
-        lines = [Line(f"line {table.line_of(row)}", table.row(row)) for row in range(len(table))]
-        pages = [Page("", lines, decimal, has_semicolons=table.delimiter == ";")]
+    pages = _worksheets(content, decimal, name) if workbook.is_workbook(content) else [_text(content, decimal, name)]
     return [page for page in pages if page.lines]
 
 
@@ -66,3 +60,21 @@ def number_in(cell: str, notation: Notation, place: str) -> float:
     if not math.isfinite(value):
         raise UnreadableError(f"{place}: {cell[:40]!r} is not a number")
     return value
+
+
+def _text(content: bytes, decimal: str | None, name: str) -> Page:
+    """Return the one page of a delimited text."""
+    table = Table(content, decimal)
+    workbook.check_size(len(table), int(table.lengths.max(initial=0)))  # short rows are padded later
+    lines = [Line(f"{name} line {table.line_of(row)}".lstrip(), table.row(row)) for row in range(len(table))]
+    return Page("", lines, decimal, table.delimiter)
+
+
+def _worksheets(content: bytes, decimal: str | None, name: str) -> list[Page]:
+    """Return the pages of a workbook. Where there are several, a line's place has its page's title."""
+    worksheets, shows_percent, pages = workbook.read_pages(content), workbook.shows_percent(content), []
+    for title, rows in worksheets:
+        place = f"{name} {title}" if len(worksheets) > 1 else name
+        lines = [Line(f"{place} row {number}".lstrip(), cells) for number, cells in enumerate(rows, 1) if any(cells)]
+        pages.append(Page(title, lines, decimal, shows_percent=shows_percent))
+    return pages

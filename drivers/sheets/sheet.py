@@ -8,13 +8,13 @@ from pathlib import Path
 from titerwatch.core.errors import UnreadableError
 from titerwatch.core.samples.pairing import PLATE_COLUMNS, keys_of
 from titerwatch.core.text.names import cell, column_key, split_well
-from titerwatch.drivers.files.limits import read_content
 from titerwatch.drivers.settings import ReadSettings
-from titerwatch.drivers.sheets.layouts import QUANTITY, Line, Row, grid_rows, table_rows, wanted_headings
-from titerwatch.drivers.tables import workbook
+from titerwatch.drivers.sheets.layouts import QUANTITY, Line, Row, grid_rows, headings_of, table_rows, wanted_headings
+from titerwatch.drivers.sheets.pages import Page, read_pages
+from titerwatch.drivers.sheets.result_lists import listed_analytes, listed_rows
 from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS
-from titerwatch.drivers.tables.numbers import GROUPED, notation_of, with_exponent
-from titerwatch.drivers.tables.table import HEAD_ROWS, Table
+from titerwatch.drivers.tables.numbers import with_exponent
+from titerwatch.drivers.tables.table import HEAD_ROWS
 
 __all__ = ["PAGE", "Row", "name_in", "plates_of", "read_sheet", "time_in", "well_of"]
 
@@ -26,7 +26,6 @@ _TIME_COLUMNS = ("sampled", "sampled at", "sampling time", "sample time", "time 
 _DATE_COLUMNS = ("sampling date", "sample date", "date sampled", "date")
 _CLOCK_COLUMNS = ("time of day", "time")
 _LISTED_HEADINGS = 20  # in the message about a column that is missing
-Pages = dict[str, list[Line]]  # by title
 
 
 def read_sheet(path: Path, wanted: Sequence[str], settings: ReadSettings) -> list[Row]:
@@ -35,17 +34,11 @@ def read_sheet(path: Path, wanted: Sequence[str], settings: ReadSettings) -> lis
     Numbers in the `wanted` columns are respelled with a decimal point.
     """
     try:
-        content = read_content(path)
-        if workbook.is_workbook(content):
-            rows = _rows(_workbook_pages(content, path.name), wanted)
-            _respell_numbers(rows, wanted, settings, doubt_points=False)
-            if not workbook.shows_percent(content):
-                _check_percentages(rows, wanted)
-        else:
-            table = Table(content, settings.decimal)
-            rows = _rows({"": _text_lines(table, path.name)}, wanted)
-            # Semicolons are the habit of those who write a thousand as 1.000.
-            _respell_numbers(rows, wanted, settings, doubt_points=table.delimiter == ";")
+        pages = read_pages(path, settings.decimal, path.name)
+        rows = _rows(pages, wanted)
+        _respell_numbers(rows, wanted, pages[0])
+        if not pages[0].shows_percent:
+            _check_percentages(rows, wanted)
     except UnreadableError as error:
         raise UnreadableError(f"{path}: {error}") from error
     return rows
@@ -79,28 +72,13 @@ def plates_of(row: Row) -> frozenset[str]:
     return keys_of(plate, f"plate {plate}") if plate.isdigit() else keys_of(plate)
 
 
-def _text_lines(table: Table, name: str) -> list[Line]:
-    """Return the lines of a delimited text whose file has this name."""
-    workbook.check_size(len(table), int(table.lengths.max(initial=0)))  # short rows are padded later
-    return [Line(f"{name} line {table.line_of(row)}", table.row(row)) for row in range(len(table))]
-
-
-def _workbook_pages(content: bytes, name: str) -> Pages:
-    """Return the pages of a workbook whose file has this name."""
-    worksheets, pages = workbook.read_pages(content), {}
-    for title, rows in worksheets:
-        place = f"{name} {title}" if len(worksheets) > 1 else name
-        pages[title] = [Line(f"{place} row {number}", cells) for number, cells in enumerate(rows, 1) if any(cells)]
-    return pages
-
-
-def _rows(pages: Pages, wanted: Sequence[str]) -> list[Row]:
+def _rows(pages: list[Page], wanted: Sequence[str]) -> list[Row]:
     """Return the rows of all pages, or refuse a sheet that has none.
 
     Pages of one layout are different batches or plates, so their rows get the column PAGE: equal names on two of
     them are different samples.
     """
-    by_page = {title: grid_rows(lines, wanted) or table_rows(lines, wanted) for title, lines in pages.items()}
+    by_page = {page.title: _rows_of_page(page.lines, wanted) for page in pages}
     layouts = {title: frozenset(map(column_key, rows[0].cells)) for title, rows in by_page.items() if rows}
     if not layouts:
         raise UnreadableError(_without_rows(pages, wanted[0]))
@@ -112,28 +90,32 @@ def _rows(pages: Pages, wanted: Sequence[str]) -> list[Row]:
     ]
 
 
-def _without_rows(pages: Pages, heading: str) -> str:
-    """Return what is wrong with a sheet that gives no rows, with the headings that it seems to have."""
-    tops = (line for lines in pages.values() for line in lines[:HEAD_ROWS])
+def _rows_of_page(lines: list[Line], wanted: Sequence[str]) -> list[Row]:
+    """Return a page's rows, in the first of the layouts that gives any."""
+    return grid_rows(lines, wanted) or listed_rows(lines, wanted) or table_rows(lines, wanted)
+
+
+def _without_rows(pages: list[Page], heading: str) -> str:
+    """Return what is wrong with a sheet that gives no rows, with the analytes or headings that it seems to have."""
+    if analytes := list(dict.fromkeys(name for page in pages for name in listed_analytes(page.lines))):
+        return f"lists no result for {heading}; it has {', '.join(analytes[:_LISTED_HEADINGS])}"
+    tops = (line for page in pages for line in page.lines[:HEAD_ROWS])
     widest = max(tops, key=lambda line: line.filled, default=Line("", []))
     headings = ", ".join(filter(None, widest.cells[:_LISTED_HEADINGS])) or "nothing"
-    where = f" in its first {HEAD_ROWS} rows" if any(len(lines) > HEAD_ROWS for lines in pages.values()) else ""
+    where = f" in its first {HEAD_ROWS} rows" if any(len(page.lines) > HEAD_ROWS for page in pages) else ""
     return f"has no plate map, and no rows under a heading {heading}{where}; it has {headings}"
 
 
-def _respell_numbers(rows: list[Row], wanted: Sequence[str], settings: ReadSettings, doubt_points: bool) -> None:
+def _respell_numbers(rows: list[Row], wanted: Sequence[str], page: Page) -> None:
     """Give each number in the wanted columns a decimal point and no grouping, keeping a `<` before and a unit after."""
-    headings = wanted_headings(wanted, list(dict.fromkeys(heading for row in rows for heading in row.cells)))
+    headings = {heading for heading in headings_of(rows) if wanted_headings(wanted, [heading])}
     quantities = [
         (row, heading, quantity)
         for row in rows
         for heading, text in row.cells.items()
         if heading in headings and (quantity := QUANTITY.fullmatch(with_exponent(text)))
     ]
-    if settings.decimal:
-        notation = GROUPED[settings.decimal]
-    else:
-        notation = notation_of((quantity["number"] for _, _, quantity in quantities), doubt_points)
+    notation = page.notation(quantity["number"] for _, _, quantity in quantities)
     for row, heading, quantity in quantities:
         bound, number, unit = quantity.groups(default="")
         row.cells[heading] = f"{bound}{notation.plain(number)}{unit}"
@@ -141,6 +123,6 @@ def _respell_numbers(rows: list[Row], wanted: Sequence[str], settings: ReadSetti
 
 def _check_percentages(rows: list[Row], wanted: Sequence[str]) -> None:
     """Refuse a column in % whose values are all below one, from a workbook that does not tell how it shows them."""
-    for heading in wanted_headings(wanted, list(rows[0].cells)):
+    for heading in wanted_headings(wanted, headings_of(rows)):
         if "%" in heading and not any(re.match("[1-9]", row.cells.get(heading, "")) for row in rows):
             raise UnreadableError(f"{heading} is ambiguous: 0.05 may be shown as 5%. Save the sheet as .xlsx or CSV")

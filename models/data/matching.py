@@ -31,7 +31,8 @@ def by_name(spectra: Sequence[Spectrum], rows: Sequence[Row], data: Data) -> Mat
     """Return the rows that name each spectrum's sample or file; or, if none does, the folder that it is in."""
     keys = list(map(_name_of_row, rows))
     matches = _by_identity(spectra, keys, _names_of_spectrum)
-    is_each_name_once = len(set(keys)) == len(keys)  # a name that recurs is a vessel's, not a sample's
+    # A name that recurs under the same columns is a vessel's, not a sample's.
+    is_each_name_once = len({(key, *row.cells) for key, row in zip(keys, rows, strict=True)}) == len(rows)
     if not (matches.rows or matches.faults) and is_each_name_once:
         matches = _by_identity(spectra, keys, _name_of_folder)
     if matches.rows:

@@ -137,3 +137,11 @@ def test_a_sheet_on_another_scale_is_refused_unless_a_reason_is_given(desk, shee
     assert standing(line) == []
     line.command("lab", milligrams, "--reason", "checked")
     assert len(standing(line)) == 2
+
+
+def test_a_sheet_may_list_one_result_a_row(desk, sheet):
+    line = desk(None, analytes={"glucose": "g/L", "lactate": "mM"})
+    rows = "a,{0},Glucose,4.5,g/L", "a,{0},pH,7.1,", "a,{0},Lactate,12,mM", "b,{1},glucose,3,g/L"
+    listed = sheet(*(row.format(stamp(0), stamp(9)) for row in rows), heading="sample,time,analyte,value,unit")
+    stored = [(lab["sample"], lab["analyte"], lab["value"]) for lab in records("lab", line.config_path, listed)]
+    assert stored == [("a", "glucose", 4.5), ("b", "glucose", 3), ("a", "lactate", 12)]
