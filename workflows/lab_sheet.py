@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.text.names import cell, sample_key
 from titerwatch.daemon.commands.lab.joining import NO_UNIT
 from titerwatch.daemon.commands.requests import LabRow
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.times import microseconds
 from titerwatch.drivers.settings import ReadSettings
-from titerwatch.drivers.sheets.amounts import amount, unit_of
-from titerwatch.drivers.sheets.sheet import name_in, read_sheet, time_in
+from titerwatch.drivers.sheets.amounts import amount
+from titerwatch.drivers.sheets.lab_table import Analyte, read_lab_table
+from titerwatch.drivers.sheets.sheet import name_in, time_in
 from titerwatch.drivers.tables.times import read_times
 from titerwatch.workflows.deployment import live_facts
 
@@ -40,17 +40,13 @@ def lab_units(config: Config, monitor: str) -> dict[str, str]:
 def lab_rows(path: Path, units: Mapping[str, str], settings: ReadSettings) -> LabSheet:
     """Return a sheet's values of the analytes in `units`. Of a sample's several rows, the last counts.
 
-    A sheet that gives an analyte in another unit is refused.
+    A sheet whose unit cannot be converted is refused.
     """
-    rows = read_sheet(path, list(units), settings)
+    analytes = [Analyte(name, "" if unit in NO_UNIT else unit) for name, unit in units.items()]
+    rows, notes, _ = read_lab_table(path, analytes, settings)
     moments = read_times([time_in(row) for row in rows], settings)
     values: dict[tuple[str, str, int | None], LabRow] = {}  # by analyte, sample and time
-    notes = []
     for analyte, unit in units.items():
-        try:
-            unit_of(analyte, (row.cells for row in rows), len(units), "" if unit in NO_UNIT else unit)
-        except TiterwatchError as error:
-            raise TiterwatchError(f"{path}: {error}") from error
         rows_by_name = Counter(sample_key(name_in(row)) for row in rows if cell(row.cells, analyte))
         for row, moment in zip(rows, moments, strict=True):
             text, sample = cell(row.cells, analyte), name_in(row)

@@ -1,1 +1,1 @@
-"""What people fill in: lab sheets and plate maps."""
+"""What people fill in, such as lab sheets and plate maps, and what a lab's analysers export."""

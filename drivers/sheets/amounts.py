@@ -12,8 +12,9 @@ from titerwatch.core.text.names import cell, headings_for, name_and_unit
 from titerwatch.core.text.units import unit_key
 from titerwatch.drivers.tables.numbers import with_exponent
 
-CENSORED = re.compile(r"[<>\u2264\u2265].*|b?(?:l?loq|lod|lq|dl)|n\.?d\.?|tntc|below .*", re.I)
+CENSORED = re.compile(r"[<>\u2264\u2265].*|b?(?:l?loq|lod|lq|dl)|n\.?d\.?|tntc|(?:below|above) .*", re.I)
 _WITH_UNIT = re.compile(r"([-+]?[\d.]+(?:e[-+]?\d+)?)\s*(%|[mµμun]?M|[^\W\d]+\s*/\s*\w+)", re.I)
+_SIGNS = {"<": "<", "\u2264": "<", ">": ">", "\u2265": ">"}
 _DECIMALS = re.compile(r"[-+]?\d*\.(\d+)")
 _LIKE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 
@@ -29,6 +30,23 @@ def amount(text: str) -> Amount:
     """Return the value and any unit of a cell such as `1.5`, `1.5 g/L` or `1.2 x 10^5`."""
     number, unit = _number_and_unit(text)
     return Amount(fastnumbers.try_float(number, on_fail=math.nan, inf=math.nan), unit)
+
+
+def split_sign(text: str) -> tuple[str, str]:
+    """Return the `<` or `>` that makes a cell a limit, which is empty if it has none, and the rest of the cell."""
+    rest = text.lstrip("<>\u2264\u2265= ")
+    sign = _SIGNS.get(text[:1], "")
+    return (sign, rest) if sign else ("", text)
+
+
+def bound_in(text: str) -> str:
+    """Return a cell that is out of range as `<0.5`, `>100`, `<range` or `>range`. Any other gives an empty text."""
+    if not CENSORED.fullmatch(text):
+        return ""
+    sign, rest = split_sign(text)
+    limit = amount(rest).value
+    sign = sign or (">" if text.casefold().startswith(("tntc", "above")) else "<")
+    return f"{sign}{limit:.10g}" if math.isfinite(limit) else f"{sign}range"
 
 
 def doubtful_points(cells: Sequence[str]) -> list[int]:
@@ -72,8 +90,8 @@ def _stated_units(name: str, row: Mapping[str, str], targets: int) -> Iterator[s
     Of several targets, a column `unit` is for those that state none of their own.
     """
     for heading in headings_for(name, row):
-        value, unit_in_cell = amount(row[heading])
-        units = [name_and_unit(heading)[1], unit_in_cell, cell(row, f"{name} unit")]
+        value, unit_in_cell = amount(split_sign(row[heading])[1])
+        units = [name_and_unit(heading)[1], unit_in_cell, cell(row, f"{name_and_unit(name)[0]} unit")]
         yield from units
         if math.isfinite(value) and (targets == 1 or not any(units)):
             yield cell(row, "unit", "units")

@@ -23,6 +23,7 @@ class Page(NamedTuple):
     decimal: str | None = None
     delimiter: str = ""  # of a text
     shows_percent: bool = True  # if not, a cell that shows 5% reads 0.05
+    ends_line: bool = True  # if not, the last line may be only the start of one
 
     def notation(self, cells: Iterable[str]) -> Notation:
         """Return how the numbers among these cells are written, or refuse them if that is ambiguous."""
@@ -67,7 +68,7 @@ def _text(content: bytes, decimal: str | None, name: str) -> Page:
     table = Table(content, decimal)
     workbook.check_size(len(table), int(table.lengths.max(initial=0)))  # short rows are padded later
     lines = [Line(f"{name} line {table.line_of(row)}".lstrip(), table.row(row)) for row in range(len(table))]
-    return Page("", lines, decimal, table.delimiter)
+    return Page("", lines, decimal, table.delimiter, ends_line=table.ends_line)
 
 
 def _worksheets(content: bytes, decimal: str | None, name: str) -> list[Page]:

@@ -16,7 +16,18 @@ from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS
 from titerwatch.drivers.tables.numbers import with_exponent
 from titerwatch.drivers.tables.table import HEAD_ROWS
 
-__all__ = ["PAGE", "Row", "name_in", "plates_of", "read_sheet", "time_in", "well_of"]
+__all__ = [
+    "PAGE",
+    "Row",
+    "name_in",
+    "plates_of",
+    "read_sheet",
+    "respell_numbers",
+    "rows_in",
+    "time_in",
+    "vessel_in",
+    "well_of",
+]
 
 PAGE = "page of the workbook"  # a column that is added where several pages have the same columns
 _WELLS = re.compile(r"\b[A-P]0?\d\d?\b", re.I)
@@ -25,6 +36,7 @@ _NAME_COLUMNS = (*SAMPLE_COLUMNS, "sample no", "file", "file name", "spectrum")
 _TIME_COLUMNS = ("sampled", "sampled at", "sampling time", "sample time", "time sampled", "timestamp", "date time")
 _DATE_COLUMNS = ("sampling date", "sample date", "date sampled", "date")
 _CLOCK_COLUMNS = ("time of day", "time")
+_VESSEL_COLUMNS = ("vessel", "vessel id", "reactor", "reactor id", "bioreactor", "fermenter")
 _LISTED_HEADINGS = 20  # in the message about a column that is missing
 
 
@@ -34,13 +46,17 @@ def read_sheet(path: Path, wanted: Sequence[str], settings: ReadSettings) -> lis
     Numbers in the `wanted` columns are respelled with a decimal point.
     """
     try:
-        pages = read_pages(path, settings.decimal, path.name)
-        rows = _rows(pages, wanted)
-        _respell_numbers(rows, wanted, pages[0])
-        if not pages[0].shows_percent:
-            _check_percentages(rows, wanted)
+        return rows_in(read_pages(path, settings.decimal, path.name), wanted)
     except UnreadableError as error:
         raise UnreadableError(f"{path}: {error}") from error
+
+
+def rows_in(pages: list[Page], wanted: Sequence[str]) -> list[Row]:
+    """Return what `read_sheet` does, from pages that have been read."""
+    rows = _rows(pages, wanted)
+    respell_numbers(rows, wanted, pages[0])
+    if not pages[0].shows_percent:
+        _check_percentages(rows, wanted)
     return rows
 
 
@@ -55,6 +71,11 @@ def time_in(row: Row) -> str:
     date = "" if _DATE.search(stated) else cell(row.cells, *_DATE_COLUMNS)
     clock = "" if ":" in stated else cell(row.cells, *_CLOCK_COLUMNS)
     return f"{date} {stated} {clock}".strip()
+
+
+def vessel_in(row: Row) -> str:
+    """Return the vessel that a row's sample was drawn from, which is empty if it names none."""
+    return cell(row.cells, *_VESSEL_COLUMNS)
 
 
 def well_of(row: Row) -> str | None:
@@ -106,7 +127,7 @@ def _without_rows(pages: list[Page], heading: str) -> str:
     return f"has no plate map, and no rows under a heading {heading}{where}; it has {headings}"
 
 
-def _respell_numbers(rows: list[Row], wanted: Sequence[str], page: Page) -> None:
+def respell_numbers(rows: list[Row], wanted: Sequence[str], page: Page) -> None:
     """Give each number in the wanted columns a decimal point and no grouping, keeping a `<` before and a unit after."""
     headings = {heading for heading in headings_of(rows) if wanted_headings(wanted, [heading])}
     quantities = [

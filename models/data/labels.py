@@ -3,13 +3,15 @@
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.names import cell, headings_for, name_and_unit
 from titerwatch.drivers.sheets.amounts import amount, unit_of
-from titerwatch.drivers.sheets.sheet import Row, name_in, read_sheet, time_in
+from titerwatch.drivers.sheets.lab_table import Analyte, read_lab_table
+from titerwatch.drivers.sheets.sheet import Row, name_in, time_in
 from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS
 from titerwatch.models.data.matching import MAPPED_NAME, Matches, by_name, by_time, by_well
 from titerwatch.models.data.notes import Notes, listed
@@ -29,12 +31,13 @@ _JOINS: dict[Join, Callable[[Sequence[Spectrum], Sequence[Row], Data], Matches]]
 
 def with_labels(spectra: Instruments, sheet: Path, data: Data, columns: Sequence[str], notes: Notes) -> Instruments:
     """Return the spectra, each with its row's cells added to its metadata. `columns` help to find the header."""
-    rows = read_sheet(sheet, [*columns, *SAMPLE_COLUMNS], data.settings)
+    analytes = [Analyte(target, unit) for target, unit in zip(data.target, cycle(data.unit or [""]), strict=False)]
+    rows, assumptions, _ = read_lab_table(sheet, analytes, data.settings, also=[*columns, *SAMPLE_COLUMNS])
+    for assumption in assumptions:
+        notes.say(f"{sheet.name}: {assumption}")
     if not any(cell(row.cells, *data.target) for row in rows) and len(data.labels) == 1:
         headings = ", ".join(rows[0].cells)
         raise TiterwatchError(f"--target {data.target[0]}: no such column in {sheet.name}, which has {headings}")
-    for target in data.target:
-        unit_of(target, (row.cells for row in rows), len(data.target))  # refuses a mixture of units
     join, matches = _best_join(spectra, rows, data, sheet)
     notes.say(f"{sheet.name} is joined to the spectra by {join}")
     _note_unused_rows(rows, join, matches, data, notes)

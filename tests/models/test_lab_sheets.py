@@ -67,6 +67,7 @@ def joined(tmp_path, rng):
         "sample,titer,unit\nS1,1.5,\nS2,2.25,g/L\nS3,1234.5,\n",
         "sample,analyte,value,unit\nS1,pH,7.1,\nS1,Titer,1.5,g/L\nS2,titer,2.25,g/L\nS2,Na,9,mM\nS3,TITER,1234.5,\n",
         "LIMS\nSample;Component;Result (g/L)\nS1;Titer;1,5\nS2;titer;2,25\nS3;titer;1.234,5\n",
+        "sample,titer,unit\nS1,1.5,g/L\nS2,2250,mg/L\nS3,1234.5,mg/mL\n",
         "sample,titer\nUnit,g/L\nS1,1.5\nS2,2.25\nS3,1234.5\n",
         "sample;titer (g/L)\nS1;15 x 10^-1\nS2;2,25\nS3;1,2345\u00d710\u00b3\n",
         "sample,titer\nS1,1.4 g/L\nS1,1.6 g/L\nS2,2.25 g/L\nS3,1234.5 g/L\n",
@@ -216,7 +217,7 @@ def test_of_a_wdf_and_its_export_the_wdf_is_taken(joined, rng):
 @pytest.mark.parametrize(
     ("sheet", "options", "cause"),
     [
-        ("sample,titer (mM)\nS1,1\n", {"unit": ["g/L"]}, "more than one unit"),
+        ("sample,titer (mM)\nS1,1\n", {"unit": ["g/L"]}, "the molar mass of titer is not known"),
         ("sample,glucose\nS1,1\n", {}, "no such column in lab0, which has sample, glucose"),
         ("sample,titer\nX1,1\n", {}, "no row of lab0 matches a spectrum"),
         ("analyte,value\npH,7\nNa,9\n", {}, "lists no result for titer; it has pH, Na"),
@@ -226,7 +227,11 @@ def test_of_a_wdf_and_its_export_the_wdf_is_taken(joined, rng):
         ("sampled,titer\n04/05/2026 10:00,1\n", {}, "--date-order"),
         (b"PK\x03\x04 cut short", {}, "not a workbook"),
         ("sample;titer\nS1;985\nS2;1.122\n", {}, "1.122 is ambiguous"),
-        ("sample,titer,unit,remark\nS1,1,g/L,\nS1,5,mM,retest\n", {}, "more than one unit"),
+        (
+            "sample,titer,unit,remark\nS1,1,g/L,\nS1,5,mM,retest\n",
+            {},
+            "is in mM, which cannot be converted to titer's g/L",
+        ),
         ("", {}, "no plate map, and no rows"),
     ],
 )
