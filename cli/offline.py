@@ -45,11 +45,11 @@ def inspect(
     """Show what instrument files hold."""
     settings = read_settings(reading)
     if plot:
-        shared.require_training_extra(["jinja2", "matplotlib"])
+        shared.require_training_extra(["matplotlib"])
     from titerwatch.drivers.formats import read
 
     plotted = []
-    with _failures_last() as failures:
+    with failures_last() as failures:
         for file in _files_to_read(files):
             try:
                 measurements = read(file, settings)
@@ -90,7 +90,7 @@ def predict(
     from titerwatch.workflows.predict import predict_files
 
     predictor = load_model(model)
-    with _failures_last() as failures:
+    with failures_last() as failures:
         if not totals:
             print_predictions(predict_files(predictor, files, settings, failures), json)
         elif predictor.totals is None:
@@ -135,7 +135,7 @@ def _print_measurements(measurements: Sequence[Measurement], as_json: bool) -> N
 
 
 @contextmanager
-def _failures_last() -> Iterator[list[str]]:
+def failures_last() -> Iterator[list[str]]:
     """Yield a list for the messages of unreadable files, and raise them at the end, when the others are answered."""
     failures: list[str] = []
     yield failures

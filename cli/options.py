@@ -10,13 +10,13 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.system import trainer
 
 if TYPE_CHECKING:
-    from titerwatch.drivers.settings import Settings
+    from pydantic import BaseModel
 
 CONFIG_ENDINGS = ".yaml", ".yml"
 Scheduler = Annotated[str | None, Option(help="A Dask cluster, as tcp://HOST:8786. Default: this machine's cores.")]
 
 
-def settings_from[Kind: "Settings"](kind: type[Kind], options: Mapping[str, object]) -> Kind:
+def settings_from[Kind: "BaseModel"](kind: type[Kind], options: Mapping[str, object]) -> Kind:
     """Return the settings made from those options that are its fields, or name the option that is wrong."""
     from pydantic import ValidationError
 

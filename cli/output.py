@@ -129,9 +129,10 @@ def tell(message: str) -> None:
 
 def result_cells(result: Result) -> list[object]:
     """Return a result's row of a table with `RESULT_HEADINGS`."""
-    interval = None if result.low is None else f"{_cell(result.low)} to {_cell(result.high)}"
-    reasons = "; ".join(result.reasons)
-    return [result.sample, result.analyte, result.value, interval, result.unit, result.quality, reasons]
+    has_interval = result.low is not None and not result.bound_text
+    interval = f"{_cell(result.low)} to {_cell(result.high)}" if has_interval else None
+    value, reasons = result.bound_text or result.value, "; ".join(result.reasons)
+    return [result.sample, result.analyte, value, interval, result.unit, result.quality, reasons]
 
 
 def printable(text: str) -> str:

@@ -56,6 +56,15 @@ class PlateReading(Reading):
     plate_map: _PlateMap = None
 
 
+class AssayReading(NumberReading):
+    """What an assay must be told of a plate's wells."""
+
+    plate_map: Annotated[
+        Path | None, Option(help="A sheet that gives each well's sample, role and dilution, or its concentration.")
+    ] = None
+    dilution: Annotated[float | None, Option(help="What the samples were diluted by, where the map is silent.")] = None
+
+
 class SampleReading(_Spectra):
     """What a model may need to be told of the samples that it answers for."""
 

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from titerwatch.core.errors import TiterwatchError
 
 MAX_MODEL_BYTES = 2**30
+MANIFEST_START = b"{"  # of a model file that has no graph; no ONNX file starts so
 _USUAL_MODE = 0o666  # which the umask then narrows
 
 

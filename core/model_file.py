@@ -1,4 +1,7 @@
-"""Open a model file: one ONNX graph, with a format number and a manifest in its metadata."""
+"""Open a model file: one ONNX graph, with a format number and a manifest in its metadata.
+
+An assay has no graph, so its file is only a manifest, as JSON.
+"""
 
 import operator
 from collections.abc import Mapping
@@ -8,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.files import model_bytes
+from titerwatch.core.files import MANIFEST_START, model_bytes
 from titerwatch.core.graph.model_format import FORMAT, migrated, read_format
 from titerwatch.core.graph.runtime import open_graph
 from titerwatch.core.predictor import Predictor
@@ -31,6 +34,10 @@ def load_model(path: Path | str) -> Predictor:
 
 def model_from_bytes(content: bytes) -> Predictor:
     """Return the model in a file's content, once it has passed its self-test."""
+    if content.startswith(MANIFEST_START):
+        from titerwatch.core.assay.model import AssayModel  # only an assay pays for loading scipy
+
+        return AssayModel(content)
     graph = open_graph(content)
     manifest = _read_manifest(graph.metadata)
     predictor = _PREDICTORS[type(manifest)](manifest, graph)

@@ -34,6 +34,7 @@ class Prediction:
 
     results: list[Result]  # what is stored, charted and alarmed
     detail: PublicRecord | None = None  # a fuller account, where the task has one, such as a field's particles
+    members: Sequence[int] = ()  # of many samples: for each result, the bundle's item that it is stored under
 
     def public_records(self) -> list[dict[str, Any]]:
         """Return the lines that `predict --json` prints."""

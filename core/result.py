@@ -6,11 +6,12 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from titerwatch.core.text.roles import Role
+from titerwatch.core.text.units import readable
 
 Quality = Literal["good", "uncertain", "bad"]
 PROBABILITY = "probability"  # the unit of a class's result
 # The keys of a result that are left out of the one record that a classifier gives for all its classes.
-PER_ANALYTE = frozenset({"analyte", "unit", "value", "low", "high", "calibrated", "instruments"})
+PER_ANALYTE = frozenset({"analyte", "unit", "value", "low", "high", "cv", "calibrated", "instruments"})
 
 
 class Doubt(NamedTuple):
@@ -40,7 +41,10 @@ def any_is_bad(doubts: Sequence[Doubt]) -> bool:
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
-    """One analyte of one measurement. The numbers are None where they cannot be computed."""
+    """One analyte of one measurement. The numbers are None where they cannot be computed.
+
+    A sample beyond an assay's range has a bound: no value, but a `low` that it is above or a `high` that it is below.
+    """
 
     sample: str
     analyte: str
@@ -48,6 +52,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     value: float | None = None
     low: float | None = None
     high: float | None = None
+    cv: float | None = None  # of an assay's wells, in percent
     quality: Quality
     reasons: list[str]
     sound: bool = False  # the measurement is in order: any doubt is only about how far the value has gone
@@ -62,6 +67,14 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     def is_shown(self) -> bool:
         """Whether a list for people has this result. Of a classifier's, it has only the class that was called."""
         return self.label in (None, self.analyte)
+
+    @property
+    def bound_text(self) -> str:
+        """Its bound as people write it, such as `> 12.5`; or nothing, if it is no bound."""
+        if self.value is not None:
+            return ""
+        sides = (">", self.low), ("<", self.high)
+        return " and ".join(f"{sign} {readable(bound)}" for sign, bound in sides if bound is not None)
 
     def public(self) -> dict[str, Any]:
         """Return the fields by name, ready to be written as JSON."""

@@ -1,4 +1,7 @@
-"""The tasks that a model can be for. To add one, give it a folder in `core` and a line in `TASKS`."""
+"""The tasks that a trained model can be for. To add one, give it a folder in `core` and a line in `TASKS`.
+
+An assay is a task too, but has no graph: `model_file` knows its file by that.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -35,6 +35,10 @@ def predict_files(
             yield from read_file_set(predictor, file_set, settings, failures)
 
     paths_by_input = for_inputs(paths_by_instrument(arguments), predictor.inputs)
+    if predictor.grouping.needs_whole_files:  # so that one file's plate does not run on into the next
+        file_sets = list_file_sets(predictor, paths_by_input[predictor.inputs[0]])
+        contents = (read_file_set(predictor, file_set, settings, failures) for file_set in file_sets)
+        return (prediction for content in contents for prediction in predict_all(predictor, content))
     measurements = {name: measurements_in(paths) for name, paths in paths_by_input.items()}
     return predict_all(predictor, measurements, settings.specimen)
 

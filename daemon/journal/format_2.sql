@@ -43,6 +43,9 @@ CREATE TABLE rows_read (
 ) WITHOUT ROWID;
 CREATE INDEX repeats ON rows_read (source, name, likeness, repeat);
 
+-- The coefficient of variation of an assay's wells, in percent.
+ALTER TABLE results ADD COLUMN cv REAL;
+
 -- The average of a series' latest readings, where its monitor asks for one.
 ALTER TABLE results ADD COLUMN smoothed REAL;
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from importlib.util import find_spec
 
-LIBRARIES = ("jinja2", "matplotlib", "onnx", "onnxscript", "scipy", "sklearn", "torch")
+LIBRARIES = ("matplotlib", "onnx", "onnxscript", "sklearn", "torch")
 HOW_TO_INSTALL = 'this needs the extra `train`: in the project\'s folder, run pip install ".[train]"'
 
 

@@ -36,7 +36,9 @@ def with_plate_map(spectrum: Spectrum, path: Path, settings: ReadSettings) -> Sp
     }
     sample = cell(cells, *SAMPLE_COLUMNS)
     role = role_in(cell(cells, "type", "sample type", "content")) or role_in(sample) or spectrum.role
-    metadata = {**spectrum.metadata, "role": role if rows else "empty", **cells}
+    role = role if rows else "empty"
+    # `sample` is left unsaid, since an assay takes a well with a concentration and no stated role for a standard.
+    metadata = {**spectrum.metadata, **({} if role == "sample" else {"role": role}), **cells}
     if sample:
         metadata[NAMED_BY] = "plate map"
     dilution = read_factor(cell(cells, "dilution")) or spectrum.dilution

@@ -1,17 +1,23 @@
-"""A plate map, which gives each well its sample, batch, region, role or dilution."""
+"""A plate map, which gives each well its sample, batch, region, role, dilution or known concentration."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from titerwatch.core.assay.wells import CONCENTRATION, CONCENTRATION_UNIT
 from titerwatch.core.concentration.dilution import read_factor
 from titerwatch.core.errors import UnreadableError
 from titerwatch.core.samples.pairing import keys_of
-from titerwatch.core.text.names import cell
+from titerwatch.core.text.names import cell, headings_for, name_and_unit
 from titerwatch.core.text.roles import role_in
 from titerwatch.drivers.settings import ReadSettings
+from titerwatch.drivers.sheets.amounts import amount
 from titerwatch.drivers.sheets.sheet import PAGE, Row, plates_of, read_sheet, well_of
 from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS
 
-_COLUMNS = ("sample", "role", "batch", "region", "dilution", "well", *SAMPLE_COLUMNS)
+_CONCENTRATIONS = CONCENTRATION, "conc", "nominal", "nominal concentration", "standard concentration", "std conc"
+_DILUTIONS = "dilution", "dilution factor", "dil", "df"
+_COLUMNS = ("sample", "role", "batch", "region", *_DILUTIONS, *_CONCENTRATIONS, "well", *SAMPLE_COLUMNS)
+_NOTHING = frozenset({"-", "--", "\u2013", "\u2014", "na", "n/a", "n.a.", "#n/a", "nan"})  # in a cell of numbers
 
 
 def read_map(path: Path, settings: ReadSettings) -> dict[str, list[Row]]:
@@ -21,6 +27,7 @@ def read_map(path: Path, settings: ReadSettings) -> dict[str, list[Row]]:
         well = well_of(row)
         if not well:
             raise UnreadableError(f"{row.place} names no well")
+        _name_columns_alike(row)
         _check_dilution_and_role(row)
         earlier_rows = wells.setdefault(well, [])
         if any(_repeats(row, earlier) for earlier in earlier_rows):
@@ -32,6 +39,29 @@ def read_map(path: Path, settings: ReadSettings) -> dict[str, list[Row]]:
 def mapped_plates(row: Row) -> frozenset[str]:
     """Return the keys of the plate that a row is for, from its column or its page. With none, it is for any plate."""
     return plates_of(row) or keys_of(row.cells.get(PAGE, ""))
+
+
+def _name_columns_alike(row: Row) -> None:
+    """Put a row's dilution and concentration under their usual headings, and that concentration's unit beside it."""
+    heading, text = _take_column(row, _DILUTIONS)
+    if heading:
+        row.cells["dilution"] = text
+    heading, text = _take_column(row, _CONCENTRATIONS)
+    if heading:
+        _, unit = amount(text)
+        row.cells[CONCENTRATION] = text.removesuffix(unit or "").strip()
+        unit = unit or name_and_unit(heading)[1] or cell(row.cells, CONCENTRATION_UNIT, "unit", "units")
+        row.cells[CONCENTRATION_UNIT] = unit if text else ""
+
+
+def _take_column(row: Row, names: Sequence[str]) -> tuple[str, str]:
+    """Remove from a row the column that has one of these names, and return its heading and its text."""
+    headings = list(dict.fromkeys(heading for name in names for heading in headings_for(name, row.cells)))
+    texts = {heading: row.cells.pop(heading) for heading in headings}
+    filled = [(heading, text) for heading, text in texts.items() if text and text.lower() not in _NOTHING]
+    if len(filled) > 1:
+        raise UnreadableError(f"{row.place} has both {filled[0][0]!r} and {filled[1][0]!r}; keep one of the two")
+    return filled[0] if filled else (next(iter(headings), ""), "")
 
 
 def _check_dilution_and_role(row: Row) -> None:

@@ -24,13 +24,13 @@ MAX_CHUNK_BYTES = 32 * 2**20  # going by the size of the first file
 class FileArchive:
     """An `Archive` whose items are sets of files.
 
-    Pairs and specimens can span any files, so for their models the whole archive is one item.
+    Pairs and specimens can span any files, so for their models the whole archive is one item. So it is for an assay.
     """
 
     def __init__(self, predictor: Predictor, arguments: Sequence[str], settings: ReadSettings, out: Path) -> None:
         """List the files and folders in `arguments`, which are as for `predict`, less `out` if it lies among them."""
         self._settings = settings
-        self._is_one_item = predictor.grouping.gathers
+        self._is_one_item = predictor.grouping.gathers or predictor.grouping.needs_whole_files
         self._arguments: list[str] = []  # with absolute paths, which mean the same to every worker
         roots = []
         for instrument, paths in paths_by_instrument(arguments).items():

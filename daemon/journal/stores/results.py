@@ -67,9 +67,10 @@ class ResultStore:
         numbers = result.sample, result.analyte, result.unit, result.value, result.low, result.high
         verdict = result.quality, json_text(result.reasons), result.sound, result.t2, result.q
         basis = json_text(result.calibrated), json_text(result.instruments), result.role, result.label
-        stored_marks = (json_text(mark) if isinstance(mark, Position) else mark for mark in marks)
+        time, late, batch, phase, *later = (json_text(mark) if isinstance(mark, Position) else mark for mark in marks)
+        place = time, late, batch, phase
         number = self._db.insert(
-            "results", None, measurement, monitor, model, *numbers, *verdict, *basis, *stored_marks
+            "results", None, measurement, monitor, model, *numbers, *verdict, *basis, *place, result.cv, *later
         )
         if result.role == "sample":
             self._trends.add(number, monitor, result, marks.time)

@@ -24,7 +24,7 @@ _SUMMARISE = """INSERT INTO summaries VALUES (?1, ?2, ?3, ?4, 1, ?6, ?5, ?6, ?5,
     worst_id = iif(?7 > worst, ?5, worst_id), worst = max(?7, worst)"""
 _SUMMARIES = "FROM summaries WHERE monitor = ?1 AND analyte = ?2 AND width = ?3 AND span BETWEEN ?4 AND ?5"
 # A spectrum that is in order, and has no value only for want of a model, must not be plotted as a failure.
-_SHOWN = {"quality": "iif(sound AND value IS NULL, 'collected', quality)"}
+_SHOWN = {"quality": "iif(sound AND coalesce(value, low, high) IS NULL, 'collected', quality)"}
 _RESULTS = f"SELECT {', '.join(_SHOWN.get(column, column) for column in COLUMNS)} FROM results"
 
 Point = tuple[Any, ...]  # a value for each of COLUMNS
@@ -46,7 +46,7 @@ class TrendStore:
     def add(self, number: int, monitor: str, result: Result, time: int) -> None:
         """Count a new result into the summaries of its spans."""
         value = None if result.quality == "bad" else result.value
-        quality = "collected" if result.sound and result.value is None else result.quality
+        quality = "collected" if result.sound and result.value is None and not result.bound_text else result.quality
         badness = _BADNESS[quality] + min(max(result.t2 or 0.0, result.q or 0.0), _MAX_DISTANCE)
         rows = [(monitor, result.analyte, width, time // (width * SECOND), number, value, badness) for width in WIDTHS]
         self._db.executemany(_SUMMARISE, rows)
