@@ -26,6 +26,7 @@ from titerwatch.daemon.journal.stores.lab import LabStore
 from titerwatch.daemon.journal.stores.measurements import MeasurementStore
 from titerwatch.daemon.journal.stores.renames import SourceNames
 from titerwatch.daemon.journal.stores.results import ResultStore
+from titerwatch.daemon.journal.stores.revisions import RevisionStore
 from titerwatch.daemon.journal.stores.shadows import ShadowStore
 from titerwatch.daemon.journal.stores.spectra import SpectrumStore
 from titerwatch.daemon.journal.stores.trends import TrendStore
@@ -42,6 +43,7 @@ class JournalReader:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = db = Database(connection)
         self.changes = ChangeStore(db)
+        self.revisions = RevisionStore(db, self.changes)
         self.files = FileStore(db)
         self.measurements = MeasurementStore(db, self.source_names)
         self.gathered = GatheredStore(db, self.source_names)

@@ -50,7 +50,9 @@ def restore(backup: Path, state: Path, force: bool) -> list[str]:
         with _staging_folder(state) as staged:
             _copy_state(backup, staged)
             with Journal.open(staged) as journal, journal.transaction():
-                journal.changes.add(account(), "restore", "", {"from": str(backup.absolute())})
+                detail = {"from": str(backup.absolute()), "last_ids": journal.deliveries.last_ids()}
+                journal.changes.add(account(), "restore", "", detail)
+                journal.deliveries.start_over()  # the outputs may have been sent corrections that the backup lacks
             for file in (*_files_beside_journal(staged), staged / JOURNAL_FILE):
                 target = state / file.relative_to(staged)
                 target.parent.mkdir(exist_ok=True)

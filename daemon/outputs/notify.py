@@ -5,6 +5,7 @@ apprise is an extra, and slow to import, so each function that needs it imports 
 
 from importlib.util import find_spec
 
+from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.outputs.http_limits import limit_http_answers
 from titerwatch.daemon.outputs.notices import Notice
 from titerwatch.daemon.outputs.output import Output, TryLaterError
@@ -27,7 +28,7 @@ class AppriseSettings(NotifierSettings):
             return {"secret_file": 'it needs the extra `notify`: pip install ".[notify]"'}
         return self.secret_mistakes("addresses that apprise knows", _are_known)
 
-    def open(self) -> Output:
+    def open(self, journal: JournalReader) -> Output:
         """Return an output that sends notices to each address."""
         limit_http_answers()
         addresses = enumerate(self.secret().split(), start=1)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import Record, Stream
 from titerwatch.daemon.monitoring.events import AlarmEvent
 from titerwatch.daemon.status_records import Status
@@ -17,6 +18,10 @@ MOST_AT_ONCE = 5000  # records in one call to an output
 
 class TryLaterError(Exception):
     """Delivery has failed, though nothing is wrong with the records. Users see the message, so it holds no secret."""
+
+    def __init__(self, problem: str, seconds: float = 0.0) -> None:
+        super().__init__(problem)
+        self.seconds = seconds  # for which the destination has asked to be left alone
 
 
 class GoneError(TryLaterError):
@@ -41,6 +46,9 @@ class Output:
         """Deliver an event that was refused before, and return whether it was taken. It is needed by `is_notifier`."""
         raise NotImplementedError
 
+    def prepare(self) -> None:
+        """Get ready for a round of records that are yet to be read, or raise one of the errors above."""
+
     def create(self) -> None:
         """Make the destination that `GoneError` was about, if that is allowed."""
 
@@ -56,7 +64,7 @@ class OutputSettings(Settings):
 
     streams: ClassVar[tuple[Stream, ...]] = ("alarms", "results")  # an alarm never waits behind a backlog of results
     is_live: ClassVar[bool] = False  # if so, it gets only what happens while the daemon runs
-    has_pulse: ClassVar[bool] = False  # if so, it gets the daemon's status too
+    has_pulse: ClassVar[bool] = False  # if so, it gets the daemon's status too, and alarms' next steps only there
     is_notifier: ClassVar[bool] = False  # if so, `resend` repeats only what it refused, and not the whole journal
 
     alarm_after_seconds: float = Field(default=60.0, gt=0)  # how long delivery may fail
@@ -75,6 +83,6 @@ class OutputSettings(Settings):
         """Return how to mend each key that names something missing, such as a secret's file."""
         return {}
 
-    def open(self) -> Output:
-        """Return the output that these settings describe."""
+    def open(self, journal: JournalReader) -> Output:
+        """Return the output that these settings describe. It may read the journal in the thread that opens it."""
         raise NotImplementedError

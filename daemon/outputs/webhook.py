@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import msgspec
 import urllib3
 
+from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.outputs.http_limits import limit_http_answers
 from titerwatch.daemon.outputs.notices import Notice
 from titerwatch.daemon.outputs.output import Output, TryLaterError
@@ -43,7 +44,7 @@ class WebhookSettings(NotifierSettings):
         """Return how to mend a secret that is no web address."""
         return self.secret_mistakes("the webhook's http or https address", _ADDRESS.fullmatch)
 
-    def open(self) -> Output:
+    def open(self, journal: JournalReader) -> Output:
         """Return an output that posts notices to the webhook."""
         limit_http_answers()
         return Notifier([Recipient(partial(_post_notice, self.secret()))])

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import msgspec
 import zmq
 
+from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import Record, StoredResult
 from titerwatch.daemon.outputs.output import Output, OutputSettings, Refusals
 from titerwatch.drivers.transport.listener import Listener
@@ -30,7 +31,7 @@ class PublisherSettings(Listener, OutputSettings):
         """Return how to mend the encryption keys that cannot be used."""
         return self.key_mistakes()
 
-    def open(self) -> Output:
+    def open(self, journal: JournalReader) -> Output:
         """Start to listen for subscribers, and return the publisher."""
         return Publisher(self)
 

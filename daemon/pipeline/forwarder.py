@@ -20,6 +20,7 @@ from titerwatch.daemon.status import status
 log = logging.getLogger(__name__)
 GATHER_SECONDS = 0.05  # lets a burst travel as one request
 FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS = 0.25, 5.0
+MAX_ASKED_SECONDS = 900.0  # the longest wait that a destination can ask for
 PULSE_SECONDS = 10.0  # between two reports of the daemon's status, to an output that takes them
 HANG_SECONDS = 10.0  # a delivery that has taken longer counts as failing, from when it began
 
@@ -147,7 +148,7 @@ class Forwarder:
 
     def run(self) -> None:
         """Deliver new records whenever woken, and retry after a failure, until stopped."""
-        with JournalReader.open(self._config.state) as journal, closing(self.settings.open()) as output:
+        with JournalReader.open(self._config.state) as journal, closing(self.settings.open(journal)) as output:
             self._positions = self._saved_positions(journal)
             pause = FIRST_RETRY_SECONDS
             self.is_open.set()
@@ -159,9 +160,9 @@ class Forwarder:
                 except NotYetError:
                     self._has_sent_all = False
                     self._stopping.wait(FIRST_RETRY_SECONDS)
-                except TryLaterError:
+                except TryLaterError as error:
                     self._has_sent_all = False
-                    self._stopping.wait(pause)
+                    self._stopping.wait(max(pause, min(error.seconds, MAX_ASKED_SECONDS)))
                     pause = min(2 * pause, MAX_RETRY_SECONDS)
                 else:
                     pause, self._has_sent_all = FIRST_RETRY_SECONDS, True
@@ -212,7 +213,7 @@ class Forwarder:
             raise NotYetError
         output.create()
         is_behind = self._send_batches(journal, output)
-        log.info("%s had to be created, and is being sent the whole journal", self.name)
+        log.info("%s had no copy of the journal, and is being sent all of it", self.name)
         return is_behind
 
     def _advance(self, stream: Stream, position: int, refused: dict[int, str]) -> None:
@@ -225,10 +226,13 @@ class Forwarder:
         if self._rewinds_followed != self._rewinds_asked:
             self._rewinds_followed = self._rewinds_asked
             self._positions = self._saved_positions(journal)
+        output.prepare()
         is_full = False
         for stream, position in self._positions.items():
             if records := journal.deliveries.after(stream, position, MOST_AT_ONCE):
-                if refused := output.send(with_next_steps(self._config, journal, records)):
+                if not self.settings.has_pulse:
+                    records = with_next_steps(self._config, journal, records)
+                if refused := output.send(records):
                     log.warning("%s refused %d record(s): %s", self.name, len(refused), next(iter(refused.values())))
                 self._advance(stream, records[-1].id, refused)
                 is_full |= len(records) == MOST_AT_ONCE

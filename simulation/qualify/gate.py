@@ -49,12 +49,14 @@ class _StandIn:
         return [{key.decode(): float(number) for key, number in _ID_OR_VALUE.findall(line)} for line in lines]
 
     def answer(self, path: str, body: bytes) -> _Answer:
-        """Store a write, or create the database, which is the only query that the daemon sends."""
+        """Store a write, or create the database. Any other query is refused, as for a user who may only write."""
         if not self._is_running:
             return _Answer(NO_ANSWER)
         if path.startswith("/query"):
+            if "CREATE" not in path:
+                return _Answer(HTTPStatus.FORBIDDEN)
             self._has_database = True
-            return _Answer(HTTPStatus.OK, b"{}")
+            return _Answer(HTTPStatus.OK, b'{"results": [{}]}')
         if not self._has_database:
             return _Answer(HTTPStatus.NOT_FOUND, b'{"error": "database not found"}')
         for line in body.splitlines():

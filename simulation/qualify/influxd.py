@@ -79,13 +79,13 @@ class Influxd:
             self._process.wait()
 
     def query(self, text: str, database: str = DATABASE) -> list[dict[str, Any]]:
-        """Return the rows of one InfluxQL query, each by its columns' names. A database that is missing has none."""
+        """Return the rows of one InfluxQL query, by the names of columns and tags. A missing database has none."""
         form = urlencode({"q": text, "db": database, "epoch": "ns", **self.login})
         [result] = urllib3.request("POST", f"{self.url}/query?{form}", timeout=120).json()["results"]
         if "error" in result and "database not found" not in result["error"]:
             raise TiterwatchError(f"InfluxDB refuses {text}: {result['error']}")
         return [
-            dict(zip(series["columns"], row, strict=True))
+            series.get("tags", {}) | dict(zip(series["columns"], row, strict=True))
             for series in result.get("series", [])
             for row in series["values"]
         ]

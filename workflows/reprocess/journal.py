@@ -41,7 +41,7 @@ class JournalArchive:
         if new != old:
             raise TiterwatchError(f"the model reads {new}, but {monitor} has {old}")
         self._state = config.state
-        self._journal = journal
+        self.journal = journal
         self._inputs_by_source = config.monitors[monitor].sources
         self._result_ids: list[list[int]] = []  # for each item, one an analyte
         self.keys: list[str] = []
@@ -62,12 +62,12 @@ class JournalArchive:
     def scorer(self, numbers: Sequence[int]) -> Scorer:
         """Return a function that scores these items. It carries their raw data, so it needs no journal."""
         results = [self._first_result(number) for number in numbers]
-        raw_by_result = {result.id: raw_data_of(self._state, self._journal, result) for result in results}
+        raw_by_result = {result.id: raw_data_of(self._state, self.journal, result) for result in results}
         return partial(_score, raw_by_result, self._inputs_by_source)
 
     def records(self, number: int, answers: list[list[Result]]) -> Iterator[dict[str, Any]]:
         """Yield the records of one item's new results, each with its origin and what the old result was."""
-        old_results = [self._journal.results.get(result_id) for result_id in self._result_ids[number]]
+        old_results = [self.journal.results.get(result_id) for result_id in self._result_ids[number]]
         old_by_analyte = {result.analyte: result for result in old_results}
         first = old_results[0]
         origin = {"acquired": rfc3339(first.acquired), "batch": first.batch, "source": first.source, "file": first.file}
@@ -91,7 +91,7 @@ class JournalArchive:
 
     def _first_result(self, number: int) -> StoredResult:
         """Return the first of an item's old results, which stands for them all."""
-        return self._journal.results.get(self._result_ids[number][0])
+        return self.journal.results.get(self._result_ids[number][0])
 
 
 def _score(

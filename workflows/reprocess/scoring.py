@@ -74,7 +74,7 @@ def send(archive: JournalArchive, store: Store, sha256: str, output: InfluxSetti
         for result in archive.as_stored(number, store.answers(key), sha256)
     )
     count = 0
-    with closing(output.open()) as writer:
+    with closing(output.open(archive.journal)) as writer:
         for batch in batched(results, MOST_AT_ONCE, strict=False):
             try:
                 refused = writer.send_rescored(list(batch))

@@ -1,7 +1,7 @@
 """How far each output has got in each stream of records, and which records it has refused."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from titerwatch.daemon.journal.database import Database
 from titerwatch.daemon.journal.records import Record, Stream
@@ -52,6 +52,15 @@ class DeliveryStore:
     def rewind(self, result: int) -> None:
         """Have the outputs that keep results sent them again, from this one on."""
         self._db.execute("UPDATE cursors SET position = min(position, ?) WHERE stream = 'results'", [result - 1])
+
+    def start_over(self) -> None:
+        """Have the outputs that keep results sent every stream again. People are not told of old alarms twice."""
+        keepers = "SELECT destination FROM cursors WHERE stream = 'results'"
+        self._db.execute(f"UPDATE cursors SET position = 0 WHERE destination IN ({keepers})")
+
+    def last_ids(self) -> dict[Stream, int]:
+        """Return the id of each stream's latest record."""
+        return {stream: self.last_id(stream) for stream in get_args(Stream)}
 
     def refusals(self, destination: str) -> Refusals:
         """Return how many records the destination has refused, and the latest cause."""

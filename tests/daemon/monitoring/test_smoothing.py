@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from titerwatch.daemon.monitoring.smoothing import Smoother
-from titerwatch.daemon.outputs.influx_points import record_point
+from titerwatch.daemon.outputs.influxdb.points import rescored_point
 
 MINUTE = 60 * 10**6
 
@@ -57,7 +57,7 @@ def test_a_monitor_stores_it_across_a_restart_and_its_alarms_stay_the_same(desk)
     assert {result.smoothed for result in plain.results()} == {None}
     assert smooth.alarms() == plain.alarms() == [("specification", "raised"), ("specification", "cleared")]
     last = smooth.results()[-1]
-    assert last.public()["smoothed"] == record_point(last).fields["smoothed"] == last.smoothed
+    assert last.public()["smoothed"] == rescored_point(last).fields["smoothed"] == last.smoothed
     assert list(smooth.journal.audit.breaks()) == []
 
 

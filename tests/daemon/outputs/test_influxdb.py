@@ -11,16 +11,22 @@ from support.hook import Hook
 from support.in_process import output
 from support.line import Line
 from support.spectra import measure, two_column, wide_table
+from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.events import AlarmEvent
-from titerwatch.daemon.outputs import influx_writer
-from titerwatch.daemon.outputs.influx_writer import InfluxWriter
-from titerwatch.daemon.outputs.influxdb import InfluxSettings
+from titerwatch.daemon.outputs.influxdb import InfluxSettings, server
 from titerwatch.daemon.outputs.output import TryLaterError
 from titerwatch.simulation.qualify.waiting import wait_for
 
 
 def outputs(influx, **settings):
     return {"influxdb": {"url": influx.url, "database": "pat", **settings}}
+
+
+@pytest.fixture
+def writer_to(tmp_path):
+    """A function that opens the output to an address, on an empty journal."""
+    with Journal.open(tmp_path) as journal:
+        yield lambda url, database="pat": closing(InfluxSettings(url=url, database=database, station="s").open(journal))
 
 
 def plate(rng, count):
@@ -45,7 +51,7 @@ def test_users_text_stays_text(influx, model_path, tmp_path, rng):
     quoted = ['"' + name.replace('"', '""') + '"' for name in names]
     influx.query("CREATE DATABASE pat")
     settings = InfluxSettings(url=influx.url, database="pat", station="hall 1,a=b\\")
-    with Desk(tmp_path, model_path) as desk, closing(settings.open()) as writer:
+    with Desk(tmp_path, model_path) as desk, closing(settings.open(desk.journal)) as writer:
         desk.deliver(wide_table({"sample_id": quoted}, [measure(5, rng) for _ in names]))
         assert writer.send(desk.results()) == {}
     assert [(point["sample"], point["station"]) for point in influx.points(3)] == [(n, "hall 1,a=b/") for n in names]
@@ -106,29 +112,44 @@ def test_a_wrong_password_keeps_everything_and_is_never_shown(line, influx, rng)
 
 
 @pytest.mark.parametrize(
-    ("status", "body", "refused"),
-    [(422, b'{"message": "conflict"}', True), (400, b"<html>proxy</html>", False)]
-    + [(status, b'{"error": "busy"}', False) for status in (404, 413, 429, 500, 503)],
+    ("status", "body", "cause"),
+    [
+        (422, b'{"code": "unprocessable entity", "message": "conflict"}', "conflict"),
+        (400, b'{"error": "parsing failed", "data": {"line_number": 1, "error_message": "a type"}}', "a type"),
+        (400, b'{"error": "partial write", "data": [{"line_number": 1, "error_message": "a type"}]}', "a type"),
+    ],
 )
-def test_answers_that_only_other_servers_give_from_a_mock(status, body, refused):
-    records = [AlarmEvent(number, "drift", "line", "", "raised", 1, "m", None) for number in (1, 2)]
-    with Hook() as hook, closing(InfluxWriter(f"http://{hook.address}", "pat", "s", None, "")) as writer:
+def test_a_refusal_by_a_mock_of_a_later_version_keeps_its_cause(status, body, cause, writer_to):
+    records = [AlarmEvent(number, "drift", "line", "", "raised", 1, f"m{number}", None) for number in (1, 2, 3)]
+    with Hook() as hook, writer_to(f"http://{hook.address}") as writer:
+        hook.status, hook.answer = lambda content: status if b"m2" in content else 204, body
+        assert writer.send(records) == {2: cause}
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "cause"),
+    [
+        (400, b"<html>proxy</html>", "Bad Request"),
+        (400, b"invalid character in database name", "invalid character in database name"),
+        (422, b'{"error": "would exceed the limit of 5 databases", "data": null}', "would exceed the limit"),
+        *((status, b'{"error": "busy"}', "busy") for status in (400, 404, 413, 429, 500, 503)),
+    ],
+)
+def test_an_answer_about_the_whole_request_from_a_mock_blames_no_point(status, body, cause, writer_to):
+    with Hook() as hook, writer_to(f"http://{hook.address}") as writer:
         hook.status, hook.answer = status, body
-        if refused:
-            assert writer.send(records) == {1: "conflict", 2: "conflict"}
-        else:
-            with pytest.raises(TryLaterError, match=str(status)):
-                writer.send(records)
+        with pytest.raises(TryLaterError, match=f"{status}: {cause}"):
+            writer.send([AlarmEvent(1, "drift", "line", "", "raised", 1, "m", None)])
 
 
 @pytest.mark.parametrize("influx", ["max-body-size = 5000"], indirect=True)
-def test_a_point_that_is_too_large_by_itself_is_set_aside(influx):
+def test_a_point_that_is_too_large_by_itself_is_set_aside(influx, writer_to):
     influx.query("CREATE DATABASE pat")
     messages = {1: "short", 2: "long" * 2000, 3: "short"}
     events = [
         AlarmEvent(number, "drift", "line", "", "raised", number, text, None) for number, text in messages.items()
     ]
-    with closing(InfluxWriter(influx.url, "pat", "s", None, "")) as writer:
+    with writer_to(influx.url) as writer:
         assert list(writer.send(events)) == [2]
     assert [point["message"] for point in influx.points(2, "alarm")] == ["short", "short"]
 
@@ -136,9 +157,9 @@ def test_a_point_that_is_too_large_by_itself_is_set_aside(influx):
 @pytest.mark.parametrize(
     "start", [b"HTTP/1.1 204 OK\r\nServer: ", b"HTTP/1.1 500 Oops\r\nContent-Length: 99999\r\n\r\n"]
 )
-def test_an_answer_that_trickles_from_a_mock_is_given_up_on(start, monkeypatch):
-    monkeypatch.setattr(influx_writer, "TIMEOUT_MS", 300)
-    with Hook() as hook, closing(InfluxWriter(f"http://{hook.address}", "pat", "s", None, "")) as writer:
+def test_an_answer_that_trickles_from_a_mock_is_given_up_on(start, monkeypatch, writer_to):
+    monkeypatch.setattr(server, "TIMEOUT_MS", 300)
+    with Hook() as hook, writer_to(f"http://{hook.address}") as writer:
         hook.trickle = start
         with pytest.raises(TryLaterError, match="timed out"):
             writer.send([AlarmEvent(1, "drift", "line", "", "raised", 1, "m", None)])
@@ -161,13 +182,16 @@ def test_a_lab_value_gains_its_result_and_a_standing_alarm_its_present_count(lin
     line.configure(outputs=outputs(influx)).start().play(
         *[10] * 5, at=time.time() - 7200, change=lambda values: values / 10
     )
-    assert "There are 0 lab values" in influx.points(1, "alarm")[0]["message"]
+    wait_for(lambda: ("suspect", "raised") in line.alarms(), "the alarm")
+    line.stop()
+    line.start()  # which sends the status at once, and not only after ten seconds
+    assert "There are 0 lab values" in influx.points(1, "alert")[0]["message"]
     (sheet := line.folder / "lab.csv").write_text(f"time,glucose\n{datetime.now(UTC).isoformat()},10\n")
     output("lab", line.config, sheet)
     assert influx.points(1, "lab")[0].get("predicted") is None
     line.play(10)
     wait_for(lambda: influx.points(1, "lab")[0].get("predicted"), "the join")
     line.stop()
-    line.start()  # which sends the status at once, and not only after ten seconds
-    wait_for(lambda: "There is 1 lab value" in influx.points(1, "alarm")[0]["message"], "the new count")
+    line.start()
+    wait_for(lambda: "There is 1 lab value" in influx.points(1, "alert")[-1]["message"], "the new count")
     assert [len(influx.points(1, name)) for name in ("lab", "alarm")] == [1, 1]

@@ -69,9 +69,9 @@ def notifier(request, hook, monkeypatch):
     monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.5)
     if request.param == "webhook":
         monkeypatch.setenv("HOOK", f"http://{hook.address}")
-        return webhook.WebhookSettings(secret_env="HOOK").open()
+        return webhook.WebhookSettings(secret_env="HOOK").open(journal=None)
     monkeypatch.setenv("HOOK", f"json://{hook.address}?rto=0.5")
-    return notify.AppriseSettings(secret_env="HOOK").open()
+    return notify.AppriseSettings(secret_env="HOOK").open(journal=None)
 
 
 def events(*messages):
@@ -100,7 +100,7 @@ def test_an_answer_that_trickles_is_given_up_on(notifier, hook):
 def test_a_webhook_has_delivered_once_the_status_says_so(hook, monkeypatch):
     monkeypatch.setenv("HOOK", f"http://{hook.address}")
     hook.trickle = b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n"
-    assert webhook.WebhookSettings(secret_env="HOOK").open().send(events("first")) == {}
+    assert webhook.WebhookSettings(secret_env="HOOK").open(journal=None).send(events("first")) == {}
 
 
 @pytest.mark.parametrize("status", [400, 500])

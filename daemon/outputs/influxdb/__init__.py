@@ -1,18 +1,19 @@
 """The `influxdb` output keeps a copy of the results, alarms and lab values for dashboards. These are its settings.
 
-Its writer is in `influx_writer.py`, since InfluxDB's client is slow to import and every command reads the config.
+Its writer is in `writer.py`, since InfluxDB's client is slow to import and every command reads the config.
 """
 
-import socket
 from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, model_validator
 
+from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.daemon.outputs.influxdb.station import usual_station
 from titerwatch.daemon.outputs.output import OutputSettings
 from titerwatch.daemon.outputs.secrets import WithSecret
 
 if TYPE_CHECKING:
-    from titerwatch.daemon.outputs.influx_writer import InfluxWriter
+    from titerwatch.daemon.outputs.influxdb.writer import InfluxWriter
 
 
 def _without_secrets(url: HttpUrl) -> HttpUrl:
@@ -31,7 +32,7 @@ class InfluxSettings(WithSecret, OutputSettings):
     url: Annotated[HttpUrl, AfterValidator(_without_secrets)]
     database: str = Field(min_length=1)
     username: str | None = None
-    station: str = Field(default_factory=socket.gethostname, min_length=1)  # tells daemons in one database apart
+    station: str | None = Field(default=None, min_length=1)  # tells daemons in one database apart
 
     @model_validator(mode="after")
     def _has_password(self) -> Self:
@@ -51,10 +52,10 @@ class InfluxSettings(WithSecret, OutputSettings):
             return {}
         return self.secret_mistakes("the password or token, on one line", str.isprintable)
 
-    def open(self) -> InfluxWriter:
+    def open(self, journal: JournalReader) -> InfluxWriter:
         """Return a writer to the database. It connects when it first has something to send."""
-        from titerwatch.daemon.outputs.influx_writer import InfluxWriter
+        from titerwatch.daemon.outputs.influxdb.server import Server
+        from titerwatch.daemon.outputs.influxdb.writer import InfluxWriter
 
-        return InfluxWriter(
-            str(self.url), self.database, station=self.station, username=self.username, secret=self.secret()
-        )
+        server = Server(str(self.url), self.database, username=self.username, secret=self.secret())
+        return InfluxWriter(server, self.station or usual_station(journal), journal)
