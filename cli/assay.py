@@ -55,7 +55,9 @@ def assay(
     from titerwatch.workflows.assay.reading import read_plates
 
     with failures_last() as failures:
-        reports = read_plates(chosen, plates, settings, failures)
+        reports, notes = read_plates(chosen, plates, settings, failures)
+        for note in notes:
+            tell(f"note: {printable(note)}")
         _print_reports(reports, json)
         if out and reports:
             save_page(out, reports, chosen)
@@ -63,11 +65,9 @@ def assay(
 
 
 def _print_reports(reports: Sequence[PlateReport], as_json: bool) -> None:
-    """Print each plate's samples, and for people its verdict and curve. Its notes go to standard error."""
+    """Print each plate's samples, and for people its verdict and curve."""
     for number, report in enumerate(reports):
         evaluation = report.evaluation
-        for note in evaluation.notes:
-            tell(printable(f"note: {report.name}: {note}"))
         if as_json:
             print_json(report.public_records())
             continue

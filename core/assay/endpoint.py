@@ -49,13 +49,12 @@ def evaluate(wells: Sequence[Well], assay: Assay, unit: str) -> Evaluation:
     is_infected = _scorer(wells, assay)
     failures = list(_well_failures([well for well in wells if well.role == "blank"], is_infected))
     estimates = []
-    plain_unit = unit.removeprefix("log10 ")
     for of_sample in by_sample(wells):
         if of_sample[0].role == "control" and len(by_dilution(of_sample)) == 1:
             failures += _well_failures(of_sample, is_infected)
         else:
-            estimates.append(_titer(of_sample, is_infected, assay, plain_unit))
-    failures += control_failures(estimates, (1 / CONTROL_FACTOR, CONTROL_FACTOR), plain_unit)
+            estimates.append(_titer(of_sample, is_infected, assay, unit))
+    failures += control_failures(estimates, (1 / CONTROL_FACTOR, CONTROL_FACTOR), unit)
     return Evaluation([_as_logs(titer) for titer in estimates] if assay.log10 else estimates, failures)
 
 

@@ -51,7 +51,7 @@ class AssayModel:
         self.grouping = ByPlate()
         parameters = CURVES[assay.curve].names if assay.curve in CURVES else ()
         self.checks = [f"curve {name}" for name in parameters]  # the analytes that are about the reagents
-        self.units = {assay.analyte: assay.stated_unit} | dict.fromkeys(self.checks, "")
+        self.units = {assay.analyte: assay.unit_of_results(assay.stated_unit)} | dict.fromkeys(self.checks, "")
 
     def self_test(self) -> None:
         """Do nothing: the file holds only settings, and loading has checked those."""
@@ -79,7 +79,7 @@ class AssayModel:
         if evaluation.failures and not estimates:
             estimates = [Estimate(of_sample, []) for of_sample in by_sample(wells)]
         evaluation = replace(evaluation, estimates=estimates, notes=[*plate.remarks, *evaluation.notes])
-        results = [self._result(estimate, unit, evaluation) for estimate in estimates]
+        results = [self._result(estimate, assay.unit_of_results(unit), evaluation) for estimate in estimates]
         return PlateReport(plate.name, unit, wells, evaluation, results, is_refused)
 
     def _result(self, estimate: Estimate, unit: str, evaluation: Evaluation) -> Result:

@@ -14,6 +14,7 @@ _ONLY_FOR = {
     **dict.fromkeys(("extinction", "path_cm", "max_absorbance"), ("a280",)),
     **dict.fromkeys(("volume_ml", "infected_below", "infected_above", "endpoint", "log10"), ("tcid50",)),
 }
+_USUAL_UNITS = {"a280": "mg/mL", "tcid50": "TCID50/mL"}
 _NEEDED = {"a280": ("extinction", "path_cm"), "tcid50": ("volume_ml",)}
 
 
@@ -63,10 +64,12 @@ class Assay(BaseModel):
 
     @property
     def stated_unit(self) -> str:
-        """The unit of the results, or nothing if the plate map is to say."""
-        if self.curve == "tcid50":
-            return ("log10 " if self.log10 else "") + (self.unit or "TCID50/mL")
-        return self.unit or ("mg/mL" if self.curve == "a280" else "")
+        """The unit of the concentrations, or nothing if the plate map is to say."""
+        return self.unit or _USUAL_UNITS.get(self.curve, "")
+
+    def unit_of_results(self, unit: str) -> str:
+        """Return the unit of the results, for concentrations in this one."""
+        return f"log10 {unit}" if self.log10 else unit
 
     def model_file(self) -> bytes:
         """Return the content of this assay's model file, which is JSON with every key, so that no default can move."""

@@ -1,6 +1,8 @@
 """From a plate's spectra to its wells: what each holds, and its one signal."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ from titerwatch.core.text.units import unit_key
 CONCENTRATION, CONCENTRATION_UNIT = "concentration", "concentration unit"  # the columns of a well that has a known one
 NEAREST_NM = 2.5  # how far a scan's channel may lie from the wavelength that is asked for
 LARGEST_SIGNAL = 1e30  # software writes larger numbers for an overflow
+_CONTROL = re.compile(r"control|ctrl|qc|^[pn]c\b", re.I)
 _LISTED = 8  # names or wavelengths in a message
 
 
@@ -58,11 +61,12 @@ def names_of(spectra: Sequence[Spectrum]) -> list[Well]:
 
 
 def by_sample(wells: Iterable[Well]) -> list[list[Well]]:
-    """Return the wells of each sample and each control, in the order of their first wells."""
+    """Return the wells of each sample and each control, in the order of their first wells. Case does not count."""
     groups: dict[tuple[str, Role], list[Well]] = {}
     for well in wells:
         if well.role in ("sample", "control"):
-            groups.setdefault((well.sample, well.role), []).append(well)
+            name = " ".join(unicodedata.normalize("NFC", well.sample).casefold().split())
+            groups.setdefault((name, well.role), []).append(well)
     return list(groups.values())
 
 
@@ -93,9 +97,11 @@ def unit_of(spectra: Iterable[Spectrum], assay: Assay) -> str:
 
 
 def _role(spectrum: Spectrum) -> Role:
-    """Return a well's role. One with a concentration is a standard, unless something gives it another role."""
+    """Return a well's role. One with a concentration and no stated role is a standard, or by its name a control."""
     is_stated = spectrum.role != "sample" or cell(spectrum.metadata, "role", "sample type", "type")
-    return spectrum.role if is_stated or not cell(spectrum.metadata, CONCENTRATION) else "standard"
+    if is_stated or not cell(spectrum.metadata, CONCENTRATION):
+        return spectrum.role
+    return "control" if NAMED_BY in spectrum.metadata and _CONTROL.search(spectrum.sample) else "standard"
 
 
 def _name(spectrum: Spectrum) -> str:

@@ -1,5 +1,6 @@
 """A plate map, which gives each well its sample, batch, region, role, dilution or known concentration."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,8 @@ _CONCENTRATIONS = CONCENTRATION, "conc", "nominal", "nominal concentration", "st
 _DILUTIONS = "dilution", "dilution factor", "dil", "df"
 _COLUMNS = ("sample", "role", "batch", "region", *_DILUTIONS, *_CONCENTRATIONS, "well", *SAMPLE_COLUMNS)
 _NOTHING = frozenset({"-", "--", "\u2013", "\u2014", "na", "n/a", "n.a.", "#n/a", "nan"})  # in a cell of numbers
+_POWER_OF_TEN = re.compile(r"(?:10\s*\^\s*|1(?:\.0+)?e)[-+\u2212]?(\d{1,2})", re.I)
+_RATIO_OF_THOUSANDS = re.compile(r"[:/]\s*\d+\.\d{3}$")  # `1:1.000` may be a thousand
 
 
 def read_map(path: Path, settings: ReadSettings) -> dict[str, list[Row]]:
@@ -45,13 +48,20 @@ def _name_columns_alike(row: Row) -> None:
     """Put a row's dilution and concentration under their usual headings, and that concentration's unit beside it."""
     heading, text = _take_column(row, _DILUTIONS)
     if heading:
-        row.cells["dilution"] = text
+        row.cells["dilution"] = _as_factor(text)
     heading, text = _take_column(row, _CONCENTRATIONS)
     if heading:
         _, unit = amount(text)
         row.cells[CONCENTRATION] = text.removesuffix(unit or "").strip()
         unit = unit or name_and_unit(heading)[1] or cell(row.cells, CONCENTRATION_UNIT, "unit", "units")
         row.cells[CONCENTRATION_UNIT] = unit if text else ""
+
+
+def _as_factor(dilution: str) -> str:
+    """Return a dilution with `neat`, and a power of ten such as `10^-5` or `1e-5`, respelled as a factor."""
+    if power := _POWER_OF_TEN.fullmatch(dilution):
+        return f"1e{int(power[1])}"
+    return "1" if dilution.lower() in ("neat", "undiluted") else dilution
 
 
 def _take_column(row: Row, names: Sequence[str]) -> tuple[str, str]:
@@ -67,7 +77,7 @@ def _take_column(row: Row, names: Sequence[str]) -> tuple[str, str]:
 def _check_dilution_and_role(row: Row) -> None:
     """Raise UnreadableError if a row's dilution or role cannot be understood."""
     dilution, role = cell(row.cells, "dilution"), cell(row.cells, "role")
-    if dilution and not read_factor(dilution):
+    if dilution and (not read_factor(dilution) or _RATIO_OF_THOUSANDS.search(dilution)):
         raise UnreadableError(f"{row.place} has the dilution {dilution!r}; write a factor of 1 or more, as 10 or 1:10")
     if role and not role_in(role) and not role.lower().startswith(("sample", "unknown")):
         raise UnreadableError(f"{row.place} has the role {role!r}; use sample, blank, standard, control or empty")

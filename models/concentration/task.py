@@ -11,6 +11,7 @@ from titerwatch.models.concentration.calibration import Calibration, calibrate
 from titerwatch.models.concentration.comparison import compare
 from titerwatch.models.concentration.disturbances import FittedGauge, fit_gauges, guarded
 from titerwatch.models.concentration.kept_spectra import as_metadata, first_calibration
+from titerwatch.models.concentration.plates import check_for_an_assay
 from titerwatch.models.concentration.report import training_report
 from titerwatch.models.concentration.study import Study, build_study
 from titerwatch.models.contract import Output, SpectralGraph, Task, Trained
@@ -24,6 +25,7 @@ LEAST_ERROR = 0.01  # of the calibrated range
 
 def load(job: Job) -> Study:
     """Return the job's spectra and reference values, checked to be enough to learn from."""
+    check_for_an_assay(job.samples, job.notes)
     return build_study(job.samples, job.data, job.notes)
 
 
