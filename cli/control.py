@@ -54,9 +54,24 @@ def learn(
     """Set new drift limits: from good batches, from a span of time, or else from the next readings."""
     from titerwatch.daemon.commands.requests import Learn
 
-    name = chosen_monitor(config, monitor)
     start, end = shared.moment(since), shared.moment(until)
-    send_command(config, Learn(name, reason, start=start, end=end, batches=batch or []))
+    send_command(config, Learn(chosen_monitor(config, monitor), reason, start=start, end=end, batches=batch or []))
+
+
+def set_point(
+    config: Path,
+    analyte: str,
+    reason: Reason,
+    level: Annotated[float | None, Argument(help="The new set point, in the model's unit.")] = None,
+    by: Annotated[float | None, Option(help="In place of a level: how far it moves, such as -0.5.")] = None,
+    at: Annotated[str | None, Option(help="Such as '2027-03-01 08:00', in this computer's zone. Default: now.")] = None,
+    settling_minutes: Annotated[float | None, Option(help="How long it takes. Default: the monitor's.")] = None,
+    monitor: Annotated[list[str] | None, Option(help="Default: all.")] = None,
+) -> None:
+    """Declare a planned step, so that drift is measured from the new level."""
+    from titerwatch.daemon.commands.requests import SetPoint
+
+    send_command(config, SetPoint(analyte, reason, level, by, shared.moment(at), settling_minutes, monitor or []))
 
 
 def sampled(
@@ -139,7 +154,8 @@ def compare(config: Path, monitor: Monitor = None, json: AsJson = False) -> None
     from titerwatch.workflows.candidates.comparison import objections
     from titerwatch.workflows.deployment import compare_shadow
 
-    comparisons = compare_shadow(load_config(config), chosen_monitor(config, monitor))
+    loaded = load_config(config)
+    comparisons = [found for name in chosen_monitors(config, monitor) for found in compare_shadow(loaded, name)]
     print_records([msgspec.structs.asdict(comparison) for comparison in comparisons], json, hidden=["shadow"])
     for comparison in comparisons:
         if comparison.lab_fitted:
@@ -161,10 +177,11 @@ def promote(
     from titerwatch.daemon.config.file import load_config
     from titerwatch.workflows.deployment import checked_promotion
 
-    command = checked_promotion(load_config(config), chosen_monitor(config, monitor), reason, file, force)
-    for objection in command.overruled:
-        tell(printable(f"warning: {objection}"))
-    send_command(config, command)
+    loaded = load_config(config)
+    for command in [checked_promotion(loaded, name, reason, file, force) for name in chosen_monitors(config, monitor)]:
+        for objection in command.overruled:
+            tell(printable(f"warning: {objection}"))
+        send_command(config, command)
 
 
 @model.command()
@@ -178,20 +195,30 @@ def _deploy(config: Path, monitor: str | None, step: Step, reason: str, file: Pa
     from titerwatch.daemon.config.file import load_config
     from titerwatch.workflows.deployment import checked_deployment
 
-    send_command(config, checked_deployment(load_config(config), chosen_monitor(config, monitor), step, reason, file))
+    loaded = load_config(config)
+    for command in [checked_deployment(loaded, name, step, reason, file) for name in chosen_monitors(config, monitor)]:
+        send_command(config, command)
 
 
-def chosen_monitor(config: Path, name: str | None) -> str:
-    """Return the name of the monitor that is meant: the one given, or else the config's only one."""
-    from titerwatch.daemon.commands.actions import monitor_named
+def chosen_monitors(config: Path, name: str | None) -> list[str]:
+    """Return the monitor that is meant, or those of all its vessels: the one named, or else the config's only one."""
     from titerwatch.daemon.config.file import load_config
 
     loaded = load_config(config)
-    if name is None and len(loaded.monitors) > 1:
+    if name is not None:
+        return loaded.monitors_called(name)
+    written = {full.removesuffix(f".{monitor.vessel}") for full, monitor in loaded.monitors.items()}
+    if len(written) > 1:
         raise TiterwatchError(f"say with --monitor which is meant: {', '.join(loaded.monitors)}")
-    name = name or next(iter(loaded.monitors))
-    monitor_named(loaded, name)  # refuses an unknown one
-    return name
+    return list(loaded.monitors)
+
+
+def chosen_monitor(config: Path, name: str | None) -> str:
+    """Return the name of the one monitor that is meant. Refuse a name that stands for several vessels."""
+    chosen = chosen_monitors(config, name)
+    if len(chosen) > 1:
+        raise TiterwatchError(f"say with --monitor which is meant: {', '.join(chosen)}")
+    return chosen[0]
 
 
 def send_command(config: Path, command: Command) -> None:

@@ -42,13 +42,13 @@ class JournalPart(OptionGroup):
     ] = None
     until: Annotated[str | None, Option(help="A config: only up to this time.")] = None
 
-    def wanted(self, config: Path) -> Wanted:
-        """Return what these options ask of a config's journal."""
+    def wanted(self, monitor: str) -> Wanted:
+        """Return what these options ask of one monitor's part of a journal."""
         from titerwatch.daemon.times import EVER
         from titerwatch.workflows.collected.selection import Wanted
 
         start, end = options.moment(self.since) or 0, options.moment(self.until) or EVER
-        return Wanted(control.chosen_monitor(config, self.monitor), tuple(self.batch or ()), start, end)
+        return Wanted(monitor, tuple(self.batch or ()), start, end)
 
 
 class Labelling(JournalPart):
@@ -127,15 +127,14 @@ def data_from(files: list[str], labelling: Labelling, *reading: OptionGroup) -> 
     if for_journals and not configs:
         option = "from" if for_journals[0] == "since" else for_journals[0]
         raise TiterwatchError(f"--{option} is for a journal: name its config among the data")
-    journals = [_excerpts(Path(config).expanduser(), labelling, others) for config in configs]
+    journals = [part for config in configs for part in _excerpts(Path(config).expanduser(), labelling, others)]
     return Data([*others, *journals], **given, settings=read_settings(*reading))
 
 
-def _excerpts(config: Path, labelling: Labelling, others: list[str]) -> dict[str, Excerpt]:
-    """Return each instrument's part of a config's journal, for data that also have these other files."""
+def _excerpts(config: Path, labelling: Labelling, others: list[str]) -> list[dict[str, Excerpt]]:
+    """Return each monitor's and instrument's part of a config's journal, for data that also have these other files."""
     from titerwatch.drivers.reading.instruments import paths_by_instrument
-    from titerwatch.workflows.collected.excerpts import read_excerpts
+    from titerwatch.workflows.collected.excerpts import read_each
 
-    return read_excerpts(
-        config, labelling.wanted(config), labelling.tolerance_minutes, list(paths_by_instrument(others))
-    )
+    wanted = [labelling.wanted(monitor) for monitor in control.chosen_monitors(config, labelling.monitor)]
+    return read_each(config, wanted, labelling.tolerance_minutes, list(paths_by_instrument(others)))

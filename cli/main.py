@@ -54,6 +54,7 @@ _COMMANDS_BY_HEADING: dict[str, list[Callable[..., None]]] = {
         control.acknowledge,
         control.shelve,
         control.learn,
+        control.set_point,
         record.backtest,
         record.checks,
         batches.batch,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from titerwatch.cli.control import chosen_monitor
 from titerwatch.cli.data_options import JournalPart, Tolerance
 from titerwatch.cli.option_groups import with_option_groups
 from titerwatch.cli.output import printable, tell
@@ -24,7 +25,7 @@ def spectra(
     """Export stored spectra as a table, with their lab values and batches."""
     from titerwatch.workflows.collected.table import write_tables
 
-    written = write_tables(config, part.wanted(config), tolerance_minutes, out, thinned)
+    written = write_tables(config, part.wanted(chosen_monitor(config, part.monitor)), tolerance_minutes, out, thinned)
     for note in written.notes.lines():
         tell(f"note: {printable(note)}")
     files = " and ".join(map(str, written.files))

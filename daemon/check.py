@@ -133,8 +133,13 @@ def _fit_mistakes(name: str, monitor: Monitor, facts: ModelFacts) -> Iterator[st
     analytes_by_key: dict[str, Iterable[str]] = {
         "bias_limits": monitor.bias_limits,
         "controls": [control.analyte for control in monitor.controls if control.analyte],
+        "priorities": [key.rpartition("/")[0] for key in monitor.priorities if "/" in key],
         "drift.target": target if isinstance(target, dict) else (),
     }
+    for phase, settings in monitor.phases.items():
+        analytes_by_key[f"phases.{phase}"] = [*settings.limits, *settings.set_points]
+        if settings.set_points and target == "course":
+            yield f"monitors.{name}.phases.{phase}.set_points: a course has no set points; remove one or the other"
     for key, analytes in analytes_by_key.items():
         for analyte in sorted(set(analytes) - facts.units.keys()):
             yield f"monitors.{name}.{key}: the model has no analyte {analyte}; {suggestion(analyte, facts.units)}"

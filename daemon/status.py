@@ -14,7 +14,8 @@ from titerwatch.daemon.heartbeat import Heartbeat, read_heartbeat
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.watching import SeriesKey
 from titerwatch.daemon.monitoring.charts.limits import Limits
-from titerwatch.daemon.monitoring.readings import is_quiet
+from titerwatch.daemon.monitoring.drift import DriftMemory
+from titerwatch.daemon.monitoring.phases import phase_named
 from titerwatch.daemon.monitoring.series import SeriesState
 from titerwatch.daemon.outputs.output import OutputSettings
 from titerwatch.daemon.state import JOURNAL_FILE
@@ -27,22 +28,25 @@ from titerwatch.daemon.status_records import (
     OutputStatus,
     Status,
 )
-from titerwatch.daemon.times import now
+from titerwatch.daemon.times import now, readable_time
 
 MAX_PROBLEM_FILES = 20  # that a status names
 
 
 class SeriesView(NamedTuple):
-    """Where one source's chart of an analyte stands."""
+    """Where the chart of one source, or of one vessel that takes turns in it, stands."""
 
     key: SeriesKey
     state: SeriesState
+    memory: DriftMemory
     limits: Limits | None  # None while they are being learned
 
     @property
     def target(self) -> float | None:
         """Return the level that the latest reading was expected at, if there are limits."""
-        return self.state.chart.chart.target(self.limits, self.state.order.latest) if self.limits else None
+        if self.limits is None:
+            return None
+        return self.memory.chart.chart.target(self.limits, self.state.order.latest) + self.memory.shift
 
 
 def read_status(config: Config) -> Status | None:
@@ -99,12 +103,13 @@ def status(config: Config, journal: JournalReader) -> Status:
 
 
 def series_views(journal: JournalReader, monitor: str, analyte: str) -> list[SeriesView]:
-    """Return the analyte's series, one for each source. The one with the latest reading comes first."""
+    """Return the analyte's series, one for each source or named vessel. The one with the latest reading comes first."""
     views = []
     for source, state in journal.watching.series_states(monitor, analyte).items():
-        key = SeriesKey(monitor, analyte, source)
-        _, limits = journal.watching.limits(key, state.basis)
-        views.append(SeriesView(key, state, limits))
+        for vessel, memory in (state.vessels or {"": state}).items():
+            key = SeriesKey(monitor, analyte, source).of_vessel(vessel)
+            _, limits = journal.watching.limits(key, state.basis)
+            views.append(SeriesView(key, state, memory, limits))
     return sorted(views, key=lambda view: -view.state.order.latest)
 
 
@@ -151,14 +156,14 @@ def _charts(
             why_not = _why_drift_is_ignored(monitor, analyte, unit, running[name].phase)
             if name in collecting:
                 why_not = collecting[name].describe()
-            specification = monitor.limits.get(analyte)
+            specification = monitor.specification(analyte, running[name].phase)
             chart = ChartStatus(
                 monitor=name,
                 analyte=analyte,
                 unit=unit,
                 drift=why_not or _describe_drift(journal, monitor, views, unit),
                 target=views[0].target if views and monitor.drift.enabled else None,
-                limits=Bounds(specification.low, specification.high) if specification else Bounds(),
+                limits=Bounds(**specification.model_dump()) if specification else Bounds(),
             )
             charts.append(chart)
     return charts
@@ -170,7 +175,7 @@ def _why_drift_is_ignored(monitor: Monitor, analyte: str, unit: str, phase: str)
         return "this class raises an alarm" if analyte in monitor.alarm_classes else "this class raises no alarm"
     if not monitor.drift.enabled:
         return "drift monitoring is off"
-    if is_quiet(phase):
+    if monitor.is_quiet(phase) or not phase_named(monitor.phases, phase).drift:
         return f"drift is not monitored during {phase}"
     return None
 
@@ -181,9 +186,10 @@ def _describe_drift(journal: JournalReader, monitor: Monitor, views: list[Series
         return _describe_series(journal, monitor, views[0], unit)
     source_names = journal.source_names()
     present_names = {source_names.first(source): source for source in monitor.sources}
-    parts = [
-        f"{present_names.get(view.key.source)}: {_describe_series(journal, monitor, view, unit)}" for view in views
-    ]
+    parts = []
+    for view in views:
+        source, slash, vessel = view.key.source.partition("/")
+        parts.append(f"{present_names.get(source)}{slash}{vessel}: {_describe_series(journal, monitor, view, unit)}")
     return "; ".join(sorted(parts))
 
 
@@ -192,6 +198,8 @@ def _describe_series(journal: JournalReader, monitor: Monitor, view: SeriesView,
     if view.limits and view.target is not None:
         budget = f"allowing {monitor.drift.false_alarms:g} false alarm(s) a month"
         maturing = "" if view.limits.is_frozen else "; its limits are still maturing"
+        if (settled := view.state.schedule.settled) > now():
+            return f"it is settling at {readable(view.target)} {unit}, until {readable_time(settled)}"
         return f"drift from {readable(view.target)} {unit} is monitored, {budget}{maturing}"
     if monitor.drift.target == "course":
         return "drift is not monitored yet: `titerwatch learn --batch` names the good batches"

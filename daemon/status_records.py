@@ -37,10 +37,12 @@ class Collected(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Bounds(msgspec.Struct, frozen=True):
-    """An analyte's specification limits, of which either or both may be missing."""
+    """An analyte's specification and warning limits, of which any may be missing."""
 
     low: float | None = None
     high: float | None = None
+    warn_low: float | None = None
+    warn_high: float | None = None
 
 
 class ChartStatus(msgspec.Struct, frozen=True, kw_only=True):

@@ -10,7 +10,8 @@ from titerwatch.core.result import Result
 from titerwatch.daemon.monitoring.book import AlarmBook
 from titerwatch.daemon.monitoring.charts.limits import DriftSettings, Limits, learn, runs_by_batch
 from titerwatch.daemon.monitoring.readings import Answer, Reading
-from titerwatch.daemon.monitoring.series import Rules, Series
+from titerwatch.daemon.monitoring.rules import Rules
+from titerwatch.daemon.monitoring.series import Series
 from titerwatch.daemon.monitoring.specification import Specification
 from titerwatch.daemon.times import SECOND, rfc3339
 from titerwatch.drivers.settings import ReadSettings
@@ -74,7 +75,7 @@ def _note_events(alarms: dict[int, PastAlarm], book: AlarmBook, series: Series, 
         alarms[event.alarm] = PastAlarm(
             raised=rfc3339(time),
             kind=event.kind,
-            what=state.drift.direction if event.kind == "drift" else state.specification.breach,
+            what=state.direction if event.kind == "drift" else state.specification.breach,
             since=rfc3339(since[event.alarm]),
             value=event.value,
             cleared=None,

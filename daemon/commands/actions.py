@@ -16,9 +16,9 @@ from titerwatch.daemon.commands.lab.importing import import_lab
 from titerwatch.daemon.commands.limits import learn_limits
 from titerwatch.daemon.commands.models import deploy
 from titerwatch.daemon.commands.next_steps import next_step
+from titerwatch.daemon.commands.set_points import declare_set_point
 from titerwatch.daemon.commands.users import Users
 from titerwatch.daemon.config.file import Config, Monitor
-from titerwatch.daemon.config.messages import suggestion
 from titerwatch.daemon.journal.alarm_book import open_book
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.outputs.output import OutputSettings
@@ -44,8 +44,8 @@ def carry_out(command: commands.Command, user: str, config: Config, journal: Jou
 
 def monitor_named(config: Config, name: str) -> Monitor:
     """Return a monitor's settings, or refuse a name that the config lacks."""
-    if name not in config.monitors:
-        raise TiterwatchError(f"there is no monitor {name}; {suggestion(name, config.monitors)}")
+    if (called := config.monitors_called(name)) != [name]:
+        raise TiterwatchError(f"say which vessel of {name} is meant: {', '.join(called)}")
     return config.monitors[name]
 
 
@@ -61,6 +61,9 @@ def _act(command: commands.Command, user: str, config: Config, journal: Journal)
             return record_review(config, journal, monitors, command, user)
         case commands.Learn():
             return list(learn_limits(journal, monitor_named(config, command.monitor), command, user))
+        case commands.SetPoint():
+            monitors = _named_or_all(config, command.monitors)
+            return [declare_set_point(journal, name, config.monitors[name], command, user) for name in monitors]
         case commands.Deploy():
             monitor_named(config, command.monitor)
             with _following_bias(config, journal, [command.monitor]):
@@ -84,9 +87,8 @@ def _act(command: commands.Command, user: str, config: Config, journal: Journal)
 
 def _named_or_all(config: Config, names: list[str]) -> list[str]:
     """Return the monitors that a command names, or all if it names none. Refuse a name that the config lacks."""
-    for name in names:
-        monitor_named(config, name)
-    return list(dict.fromkeys(names or config.monitors))
+    named = [monitor for name in names for monitor in config.monitors_called(name)]
+    return list(dict.fromkeys(named or config.monitors))
 
 
 @contextmanager

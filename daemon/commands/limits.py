@@ -34,7 +34,7 @@ def learn_limits(journal: Journal, monitor: Monitor, command: Learn, user: str) 
     if monitor.drift.target == "course" and not names_history:
         raise TiterwatchError("a course is learned from good batches: name them with --batch")
     journal.changes.add(user, "learn", name, {"reason": command.reason})
-    span = Span(command.start or 0, command.end or EVER, command.batches)
+    span = Span(command.start or 0, command.end or EVER, command.batches, phases=monitor.phases)
     for analyte in journal.watching.analytes(name):
         detail = {"analyte": analyte, "basis": basis_of(monitor, model)}
         if not names_history:

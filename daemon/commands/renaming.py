@@ -16,7 +16,15 @@ from titerwatch.drivers.settings import ReadSettings
 
 log = logging.getLogger(__name__)
 type Keys = Mapping[str, Any]  # a config, or one of its sources or monitors, as the audit log has it
-_KINDS_OF_OTHERS = "source", "unreadable", "gap", "standard", "output", "refused"  # whose name a monitor may share
+_KINDS_OF_OTHERS = (
+    "source",
+    "unreadable",
+    "gap",
+    "vessel",
+    "standard",
+    "output",
+    "refused",
+)  # whose name a monitor may share
 PLACE_KEYS = "path", "port", "address", "config"  # of a folder, a serial instrument, a stream and a camera
 
 
@@ -42,9 +50,10 @@ def follow_renames(journal: Journal, user: str, priority_of: PriorityOf) -> None
         log.info("the source %s goes on as %s", old, new)
 
     def monitor_place(monitor: Keys) -> object:
-        """Return what makes a monitor the same one: its sources, by today's names, and its model's file."""
+        """Return what makes a monitor the same one: its sources, by today's names, its vessel and its model's file."""
         sources = {new_source_names.get(name, name) for name in monitor["sources"]}
-        return sources, os.path.normpath(monitor["model"]) if monitor["model"] else monitor["analytes"]
+        model = os.path.normpath(monitor["model"]) if monitor["model"] else monitor["analytes"]
+        return sources, monitor.get("vessel"), model
 
     gone, added = _without(before["monitors"], config["monitors"]), _without(config["monitors"], before["monitors"])
     for old, new in _matches(gone, added, monitor_place).items():

@@ -104,6 +104,18 @@ class Learn(_Command, frozen=True):
     batches: list[Name] = []
 
 
+class SetPoint(_Command, frozen=True):
+    """Move an analyte's drift target to a level, or by an amount: for some monitors, or for all if none is named."""
+
+    analyte: Name
+    reason: Words
+    level: float | None = None
+    by: float | None = None
+    time: Time | None = None  # None is now
+    settling_minutes: Annotated[float, Meta(ge=0, le=7 * 24 * 60)] | None = None  # None takes the monitor's
+    monitors: list[Name] = []
+
+
 class Deploy(_Command, frozen=True):
     """Change a monitor's live model or its candidate in shadow. The sender has checked that the model fits."""
 
@@ -172,7 +184,19 @@ class Reload(_Command, frozen=True):
 
 BatchChange = Batch | EndBatch | RenameBatch | CorrectBatch
 Command = (
-    Acknowledge | Shelve | BatchChange | Review | Learn | Deploy | Sampled | Lab | User | Resend | WriteOff | Reload
+    Acknowledge
+    | Shelve
+    | BatchChange
+    | Review
+    | Learn
+    | SetPoint
+    | Deploy
+    | Sampled
+    | Lab
+    | User
+    | Resend
+    | WriteOff
+    | Reload
 )
 
 

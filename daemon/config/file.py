@@ -1,15 +1,27 @@
 """The config file's keys, and reading it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import permutations
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, override
+from typing import Annotated, Any, NamedTuple, Self, override
 
 import yaml
-from pydantic import BeforeValidator, Field, PositiveFloat, PrivateAttr, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PrivateAttr,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.samples.vessels import Vessel, vessel_in
+from titerwatch.core.text.names import sample_key
 from titerwatch.daemon.config.access import OpcUa, Web
 from titerwatch.daemon.config.maintenance import DiskSettings, RetentionSettings
 from titerwatch.daemon.config.messages import explain, suggestion
@@ -21,6 +33,7 @@ from titerwatch.daemon.monitoring.charts.limits import DriftSettings
 from titerwatch.daemon.monitoring.controls import Control
 from titerwatch.daemon.monitoring.events import AlarmKey
 from titerwatch.daemon.monitoring.kinds import Priority
+from titerwatch.daemon.monitoring.phases import USUAL_SETTLING_MINUTES, Phases, SettlingMinutes, is_quiet, phase_named
 from titerwatch.daemon.monitoring.smoothing import LEAST_READINGS, MOST_READINGS
 from titerwatch.daemon.monitoring.specification import Specification
 from titerwatch.daemon.outputs import Outputs
@@ -28,6 +41,7 @@ from titerwatch.drivers.settings import ConfigPath, Settings, as_list
 from titerwatch.drivers.sources.registry import AnySource
 
 MAX_CONFIG_BYTES = 2**20
+MAX_VESSELS = 96
 Name = Annotated[str, StringConstraints(pattern=r"^\w([\w .-]{0,62}\w)?$")]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 type Document = dict[Any, Any]  # a config, or a part of one, as YAML gives it: nothing about it is checked yet
@@ -67,6 +81,11 @@ class Monitor(Settings):
     model: ConfigPath | None = None
     analytes: Annotated[dict[Word, Word], BeforeValidator(_units_by_analyte)] = Field(default={})
     limits: dict[str, Specification] = Field(default={})
+    phases: Phases = Field(default={})
+    settling_minutes: SettlingMinutes = USUAL_SETTLING_MINUTES
+    vessels: list[Name] = Field(default=[], max_length=MAX_VESSELS)
+    vessel: Name | None = None
+    vessel_column: Word | None = None
     drift: Annotated[DriftSettings, BeforeValidator(_drift_keys)] = DriftSettings()
     smoothing: int | None = Field(default=None, ge=LEAST_READINGS, le=MOST_READINGS)
     silence_seconds: float | None = Field(default=None, gt=0)
@@ -79,13 +98,59 @@ class Monitor(Settings):
     bias_limits: dict[str, PositiveFloat] = Field(default={})
     prepare_update: Annotated[UpdateSettings | None, BeforeValidator(update_keys)] = None
 
+    @model_validator(mode="after")
+    def _distinct_vessels(self) -> Self:
+        """Refuse vessels that a measurement's name could not tell apart."""
+        if self.vessel and self.vessels:
+            raise ValueError("give vessel or vessels, and not both")
+        for first, second in permutations(self.vessels, 2):
+            is_part = not self.vessel_column and Vessel(first).is_named_in(second)
+            if is_part or sample_key(first) == sample_key(second):
+                raise ValueError(f"the vessel {first} could be mistaken for {second}; rename one")
+        return self
+
+    @property
+    def own_vessel(self) -> Vessel | None:
+        """The vessel whose measurements it takes, or None if it takes all."""
+        return Vessel(self.vessel, self.vessel_column) if self.vessel else None
+
+    def takes(self, sample: str, metadata: Mapping[str, str]) -> bool:
+        """Return whether a measurement from one of its sources is this monitor's."""
+        vessel = self.own_vessel
+        return vessel is None or vessel.has(sample, metadata)
+
+    def feed(self, source: str) -> str:
+        """Return the name of its share of a source's readings: the source's own, or with the vessel's after it."""
+        return vessel_in(source, self.vessel) if self.vessel else source
+
+    def is_quiet(self, phase: str) -> bool:
+        """Return whether nothing is charted during this phase, and no reading is expected."""
+        return is_quiet(self.phases, phase)
+
+    def specification(self, analyte: str, phase: str) -> Specification | None:
+        """Return the limits that an analyte has during a phase."""
+        return phase_named(self.phases, phase).limits.get(analyte, self.limits.get(analyte))
+
+
+def _one_for_each_vessel(monitors: dict[str, Monitor]) -> dict[str, Monitor]:
+    """Return the monitors, with one such as `line.R1` for each vessel in place of any that lists `vessels`."""
+    expanded = {}
+    for name, monitor in monitors.items():
+        if not monitor.vessels:
+            expanded[name] = monitor
+        for vessel in monitor.vessels:
+            if (full_name := f"{name}.{vessel}") in monitors:
+                raise ValueError(f"{full_name} is both a monitor and a vessel of {name}; rename one")
+            expanded[full_name] = monitor.model_copy(update={"vessel": vessel, "vessels": []})
+    return expanded
+
 
 class Config(Settings):
     """A whole config file. Its relative paths have been resolved against the file's folder."""
 
     state: ConfigPath
     sources: dict[Name, AnySource] = Field(min_length=1)
-    monitors: dict[Name, Monitor] = Field(min_length=1)
+    monitors: Annotated[dict[Name, Monitor], AfterValidator(_one_for_each_vessel)] = Field(min_length=1)
     priorities: Priorities = Field(default={})
     outputs: Outputs = Outputs()
     web: Web | None = None
@@ -105,6 +170,13 @@ class Config(Settings):
     def file(self) -> Path:
         """The config's own path, for the commands that the daemon runs or suggests."""
         return self._file
+
+    def monitors_called(self, name: str) -> list[str]:
+        """Return the monitor of this name, or else those of its vessels. Refuse a name that the config lacks."""
+        of_vessels = [full for full, monitor in self.monitors.items() if full == f"{name}.{monitor.vessel}"]
+        if name not in self.monitors and not of_vessels:
+            raise TiterwatchError(f"there is no monitor {name}; {suggestion(name, self.monitors)}")
+        return [name] if name in self.monitors else of_vessels
 
     def priority_of(self, key: AlarmKey) -> Priority:
         """Return an alarm's priority: the one that its monitor states, or else the config, or else the usual one."""

@@ -37,13 +37,13 @@ class ClassCheck(msgspec.Struct):
             is_news = not alarm.stands or self.is_late or plate != self.plate
             self.others, self.is_late, self.plate = 0, is_late, plate
             if not is_late:
-                self.vessels.note_failure(turns)
+                is_news |= self.vessels.note_failure(turns)
             call, also = calls[0], [result.sample for result in calls[1:MAX_LISTED]]
             parts = [f"sample {call.sample} is called {call.label}, with probability {call.value:.2f}", *call.reasons]
             if also:
                 parts.append(f"so are {', '.join(also)}")
             if is_news:
-                alarm.replace(first.time, "; ".join(parts), call.value)
+                alarm.replace(first.time, "; ".join(parts) + self.vessels.others(turns), call.value)
         elif not is_late and not (plate and plate == self.plate):  # a plate's other wells undo nothing
             for result in (reading.result for reading in readings if reading.result.quality != "bad"):
                 self.others = self.others + 1 if result.quality == "good" else 0
@@ -57,6 +57,7 @@ class SuspectCheck(msgspec.Struct):
 
     recent: list[int] = []  # for each recent reading, its time if it was suspect, or else 0
     by_vessel: dict[str, list[int]] = {}  # the same for each vessel, where several take turns
+    blamed: list[str] = []  # the vessels that the standing alarm was raised for
 
     def observe(
         self, reading: Reading, subject: str, alarm: AlarmHandle, normal_until: float | None, turns: Turns
@@ -67,18 +68,23 @@ class SuspectCheck(msgspec.Struct):
             return
         mark = 0 if result.sound else max(reading.time, 1)
         self.recent = recent = [*self.recent, mark][-RECENT:]
-        self.by_vessel = {name: marks for name, marks in self.by_vessel.items() if name in turns.vessels and any(marks)}
-        if turns.vessel and (mark or turns.vessel in self.by_vessel):
-            of_vessel = self.by_vessel[turns.vessel] = [*self.by_vessel.get(turns.vessel, []), mark][-RECENT:]
-            if _suspects_in(of_vessel) >= SUSPECT_TO_RAISE:
-                recent, subject = of_vessel, f"{subject} of {turns.vessel}"
+        vessel, vessels = turns.vessel, turns.vessels
+        self.by_vessel = {name: marks for name, marks in self.by_vessel.items() if name in vessels and any(marks)}
+        self.blamed = [name for name in self.blamed if name in self.by_vessel and alarm.stands]
+        is_news = not alarm.stands
+        if vessel and (mark or vessel in self.by_vessel):
+            of_vessel = self.by_vessel[vessel] = [*self.by_vessel.get(vessel, []), mark][-RECENT:]
+            is_covered = alarm.stands and (vessel in self.blamed or not self.blamed)  # with no blame, it covers all
+            if mark and _suspects_in(of_vessel) >= SUSPECT_TO_RAISE and not is_covered:
+                self.blamed.append(vessel)
+                recent, subject, is_news = of_vessel, f"{subject} of {' and '.join(self.blamed)}", True
         times = [time for time in recent if time]
-        if not result.sound and len(times) >= SUSPECT_TO_RAISE and not alarm.stands:
+        if not result.sound and len(times) >= SUSPECT_TO_RAISE and is_news:
             fault = next(reason for reason in result.reasons if reason != COLLECTED)
             share = f"{len(times)} of the last {len(recent)} readings are suspect ({fault})"
             loss = "gets no usable spectra" if COLLECTED in result.reasons else "is not being monitored"
             message = f"{subject} {loss} since {readable_time(times[0])}: {share}"
-            alarm.raise_(reading.time, message, inquiry=reading.inquiry(times[0], normal_until))
+            alarm.replace(reading.time, message, inquiry=reading.inquiry(times[0], normal_until))
         elif max(map(_suspects_in, [self.recent, *self.by_vessel.values()])) <= SUSPECT_TO_CLEAR:
             alarm.clear(reading.time, f"readings of {subject} are usable again")
 

@@ -8,12 +8,12 @@ import msgspec
 from titerwatch.core.text.units import readable
 from titerwatch.daemon.monitoring.book import AlarmHandle
 from titerwatch.daemon.monitoring.readings import Answer
-from titerwatch.daemon.monitoring.specification import Specification
+from titerwatch.daemon.monitoring.specification import Bounded
 
 REMEMBERED_PLATES = 100
 
 
-class Control(Specification):
+class Control(Bounded):
     """What the control wells of a plate must read."""
 
     name: str = "*"

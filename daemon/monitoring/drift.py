@@ -1,74 +1,140 @@
-"""Raise and clear the drift alarm of one series, from what its chart says."""
+"""Raise and clear the drift alarm of one series, or of one vessel in it, from what its chart says."""
+
+from statistics import median
 
 import msgspec
+from msgspec import field
 
 from titerwatch.core.text.units import readable
 from titerwatch.daemon.monitoring.book import AlarmHandle
 from titerwatch.daemon.monitoring.charts.chart import Chart
-from titerwatch.daemon.monitoring.charts.drift import Drift, DriftChart, DriftStep
+from titerwatch.daemon.monitoring.charts.drift import Drift, DriftChart, DriftState, DriftStep
+from titerwatch.daemon.monitoring.charts.history import GoodReading
+from titerwatch.daemon.monitoring.charts.limits import DriftSettings, Limits
 from titerwatch.daemon.monitoring.readings import Reading
-from titerwatch.daemon.monitoring.turns import LONGEST_TURN
+from titerwatch.daemon.monitoring.set_points import SetPoint
+from titerwatch.daemon.monitoring.turns import Rota
 from titerwatch.daemon.times import readable_time
 
 
-class DriftCheck(msgspec.Struct):
-    """Gives each batch a chart of its own, also where one probe measures several in turn."""
+class DriftMemory(msgspec.Struct):
+    """What a drift watch remembers, but for its limits and the readings that they are being learned from."""
 
+    limits_change: int = 0  # the entry of the audit log that set its limits
+    chart: DriftState = field(default_factory=DriftState)
     batch: str = ""
-    readings: int = 0
-    waiting: dict[str, tuple[int, Chart]] = {}  # by batch: the count of readings when it left, and its chart
+    waiting: dict[str, Chart] = {}  # the charts of the other batches that take turns
     drifting: dict[str, str] = {}  # by batch: up or down
+    # A set point moves the readings and not the chart, so that what the chart has learned stays good.
+    anchor: float | None = None  # the chart's own target, which is fixed once a set point has been in force
+    shift: float = 0.0  # from there to the set point
 
     @property
     def direction(self) -> str:
         """Return which way the present batch has drifted, or nothing if it has not."""
         return self.drifting.get(self.batch, "")
 
-    def enter_batch(self, reading: Reading, chart: DriftChart, alarm: AlarmHandle) -> None:
-        """Put up the chart of the reading's batch: the one that it left a moment ago, or else a new one."""
-        self.readings += 1
-        if (batch := reading.answer.batch) == self.batch:
-            return
-        self.waiting[self.batch], self.batch = (self.readings, chart.state.chart), batch
-        self.waiting = {
-            name: (left_at, its_chart)
-            for name, (left_at, its_chart) in self.waiting.items()
-            if self.readings - left_at <= LONGEST_TURN
-        }
-        if batch in self.waiting:
-            _, chart.state.chart = self.waiting.pop(batch)
-        else:
-            chart.restart(keeps_start=False)
-            self.drifting = {}
-            alarm.clear(reading.time, "the chart starts anew with the batch")
 
-    def rest(self, chart: DriftChart, alarm: AlarmHandle, time: int, reason: str) -> None:
+class DriftWatch:
+    """One set of limits, under which each batch has a chart of its own, also where several take turns."""
+
+    def __init__(
+        self,
+        settings: DriftSettings,
+        alarm: AlarmHandle,
+        memory: DriftMemory,
+        limits: Limits | None = None,
+    ) -> None:
+        self.alarm, self.memory = alarm, memory
+        self._settings = settings
+        self._steps: list[DriftStep] = []
+        self.go_on_with(limits, [])
+
+    @property
+    def normal_until(self) -> float | None:
+        """Return the time, in microseconds, of the last reading that the limits were learned from."""
+        return self.chart.limits.until * 1e6 + 1 if self.chart.limits else None
+
+    def take_steps(self) -> list[DriftStep]:
+        """Return the changes to its limits and its history since the last call, for the caller to store."""
+        steps, self._steps = self._steps, []
+        return steps
+
+    def start_anew(self, limits: Limits | None, set_point: SetPoint, now: int) -> None:
+        """Chart against these limits from here on; or, given none, learn from the next readings."""
+        self.rest(now, "the model, the drift settings or the limits have changed")
+        memory = self.memory
+        memory.chart, memory.anchor = DriftState(chart=memory.chart.chart), None
+        self.go_on_with(limits, [])
+        self._steps.append(DriftStep(forgets_history=True))
+        self.aim(set_point)
+
+    def aim(self, set_point: SetPoint) -> None:
+        """Hold the readings against this set point from here on."""
+        memory = self.memory
+        memory.shift = set_point.by
+        if set_point.level is not None:
+            if memory.anchor is None:
+                memory.anchor = self._usual_target(or_else=set_point.level)
+                self.go_on_with(self.chart.limits, self.chart.history)
+            memory.shift += set_point.level - memory.anchor
+
+    def rest(self, time: int, reason: str) -> None:
         """Return every chart to zero, and clear the alarm for this reason."""
-        chart.restart(keeps_start=True)
-        self.waiting, self.drifting = {}, {}
-        alarm.clear(time, reason)
+        self.chart.restart(keeps_start=True)
+        self.memory.waiting, self.memory.drifting = {}, {}
+        self.alarm.clear(time, reason)
 
-    def observe(self, reading: Reading, value: float, chart: DriftChart, alarm: AlarmHandle) -> DriftStep:
-        """Chart a sound reading, and return what that has done."""
-        result = reading.result
-        step = chart.observe(reading.time, value, reading.width, result.quality == "good", self.batch)
-        if step.drift and (self.direction != step.drift.direction or not alarm.stands):
-            self.drifting[self.batch] = step.drift.direction
-            inquiry = reading.inquiry(step.drift.since, end_of_history(chart))
-            alarm.replace(reading.time, _message(step.drift, result.analyte, result.unit), value, inquiry)
-        elif step.is_back and not step.drift and (self.drifting or alarm.stands):
-            self.drifting.pop(self.batch, None)
-            if not self.drifting:
+    def enter_batch(self, batches: Rota, time: int) -> None:
+        """Put up the chart of the latest batch: the one that it left a moment ago, or else a new one."""
+        memory, batch = self.memory, batches.name
+        if batch == memory.batch:
+            return
+        memory.waiting[memory.batch], memory.batch = memory.chart.chart, batch
+        memory.waiting = {name: chart for name, chart in memory.waiting.items() if name in batches}
+        if batch in memory.waiting:
+            memory.chart.chart = memory.waiting.pop(batch)
+        else:
+            self.chart.restart(keeps_start=False)
+            memory.drifting = {}
+            self.alarm.clear(time, "the chart starts anew with the batch")
+
+    def observe(self, reading: Reading, value: float) -> None:
+        """Chart a sound reading, which has this value."""
+        memory, alarm, result = self.memory, self.alarm, reading.result
+        is_good = result.quality == "good"
+        step = self.chart.observe(reading.time, value - memory.shift, reading.width, is_good, memory.batch)
+        if step.drift and (memory.direction != step.drift.direction or not alarm.stands):
+            memory.drifting[memory.batch] = step.drift.direction
+            inquiry = reading.inquiry(step.drift.since, self.normal_until)
+            alarm.replace(reading.time, self._message(step.drift, result.unit), value, inquiry)
+        elif step.is_back and not step.drift and (memory.drifting or alarm.stands):
+            memory.drifting.pop(memory.batch, None)
+            if not memory.drifting:
                 alarm.clear(reading.time, f"{result.analyte} is back on target", value)
-        return step
+        if step.learned or step.remembered or step.forgets_history:
+            self._steps.append(step)
 
+    def go_on_with(self, limits: Limits | None, history: list[GoodReading]) -> None:
+        """Make the chart from these limits and the readings that they are being learned from.
 
-def end_of_history(chart: DriftChart) -> float | None:
-    """Return the time, in microseconds, of the last reading that the limits were learned from."""
-    return chart.limits.until * 1e6 + 1 if chart.limits else None
+        With an anchor, it learns only the spread.
+        """
+        settings, anchor = self._settings, self.memory.anchor
+        if anchor is not None:
+            settings = settings.model_copy(update={"target": anchor})
+        self.chart = DriftChart(settings, self.alarm.key.analyte, self.memory.chart, limits, history)
 
+    def _usual_target(self, or_else: float) -> float:
+        """Return the level that the chart has learned or was given, if it knows of any yet."""
+        if self.chart.limits:
+            return self.chart.limits.target(0)
+        if (stated := self._settings.set_point(self.alarm.key.analyte)) is not None:
+            return stated
+        return median(reading.value for reading in self.chart.history) if self.chart.history else or_else
 
-def _message(drift: Drift, analyte: str, unit: str) -> str:
-    """Return what the alarm says."""
-    levels = f"from its target of {readable(drift.target)} {unit} to {readable(drift.level)} on average"
-    return f"{analyte} has drifted {drift.direction} since {readable_time(drift.since)}, {levels}"
+    def _message(self, drift: Drift, unit: str) -> str:
+        """Return what the alarm says."""
+        target, level = drift.target + self.memory.shift, drift.level + self.memory.shift
+        levels = f"from its target of {readable(target)} {unit} to {readable(level)} on average"
+        return f"{self.alarm.key.analyte} has drifted {drift.direction} since {readable_time(drift.since)}, {levels}"

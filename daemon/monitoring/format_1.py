@@ -5,7 +5,6 @@ import msgspec
 from titerwatch.daemon.monitoring.charts.chart import Chart
 from titerwatch.daemon.monitoring.charts.drift import DriftState
 from titerwatch.daemon.monitoring.checks import ClassCheck, OrderCheck, SuspectCheck
-from titerwatch.daemon.monitoring.drift import DriftCheck
 from titerwatch.daemon.monitoring.series import SeriesState
 from titerwatch.daemon.monitoring.specification import SpecificationCheck
 
@@ -37,6 +36,7 @@ class SharedState(msgspec.Struct):
             specification=SpecificationCheck(breach=self.breach, inside=self.breaches.get("inside", 0)),
             classes=ClassCheck(others=self.others),
             suspects=SuspectCheck(recent=list(self.suspect)),
-            drift=DriftCheck(batch=self.batch, drifting={self.batch: self.drifted} if is_drifting else {}),
+            batch=self.batch,
+            drifting={self.batch: self.drifted} if is_drifting else {},
             chart=DriftState(chart=msgspec.json.decode(msgspec.json.encode(self.chart), type=Chart)),
         )

@@ -24,6 +24,7 @@ KINDS = {
     "silence": Kind("instrument", "high"),
     "source": Kind("instrument", "high"),
     "unreadable": Kind("instrument", "high"),
+    "vessel": Kind("instrument", "high"),
     "late": Kind("instrument", "medium"),
     "control": Kind("instrument", "medium"),
     "standard": Kind("instrument", "medium"),

@@ -54,8 +54,9 @@ class MonitorWatch:
     @property
     def keys(self) -> set[AlarmKey]:
         """Return the alarms that this watch can raise and clear."""
-        all_series = (series for by_analyte in self.series.values() for series in by_analyte.values())
+        all_series = [series for by_analyte in self.series.values() for series in by_analyte.values()]
         handles = [handle for series in all_series for handle in series.alarms.values()]
+        handles += [watch.alarm for series in all_series for watch in series.drift]
         return {handle.key for handle in (*handles, *self._control_alarms.values())}
 
     def judge(self, answers: Sequence[Answer], now: int, is_charted: bool = True) -> list[Judged]:
@@ -71,11 +72,11 @@ class MonitorWatch:
                     readings.setdefault(results[0].analyte, []).append(Reading.of(results, replicates[0]))
             source = samples[0][0].source
             for analyte, of_analyte in readings.items():
-                series = self.series[source][analyte]
-                if series.observe(of_analyte, now, is_charted):
+                averages = self.series[source][analyte].observe(of_analyte, now, is_charted)
+                if averages is None:
                     late.update(answer.measurement for replicates in samples for answer in replicates)
-                elif series.rules.smoothing and is_charted:
-                    for replicates, average in zip(samples, map(series.smooth, of_analyte), strict=True):
+                else:
+                    for replicates, average in zip(samples, averages, strict=True):
                         for answer in replicates:
                             smoothed[answer.measurement][analyte] = average
         return [Judged(answer, answer.measurement in late, smoothed[answer.measurement]) for answer in flagged]

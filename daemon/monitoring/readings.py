@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from statistics import fmean
 from typing import NamedTuple
 
 import msgspec
 
 from titerwatch.core.result import Result
-from titerwatch.core.text.names import NAMED_BY, column_key
+from titerwatch.core.text.names import NAMED_BY
 from titerwatch.daemon.monitoring.causes import Inquiry
 
 COLLECTED = "no model yet: the spectrum is only collected"  # a reason of every result of a monitor with no model
@@ -126,9 +125,3 @@ def _mean(replicates: Sequence[Result]) -> Result:
         if getattr(sound[0], key) is not None
     }
     return msgspec.structs.replace(min(sound, key=lambda result: result.quality != "good"), **means)
-
-
-@lru_cache
-def is_quiet(phase: str) -> bool:
-    """Return whether nothing is charted during this phase, and no reading is expected."""
-    return column_key(phase) in ("cleaning", "cip", "sip", "startup", "idle")

@@ -1,58 +1,36 @@
 """One series of readings, which is one analyte from one source, held against all its checks."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import msgspec
 from msgspec import field
 
 from titerwatch.daemon.monitoring.book import AlarmBook, AlarmHandle
-from titerwatch.daemon.monitoring.charts.drift import DriftChart, DriftState, DriftStep
-from titerwatch.daemon.monitoring.charts.history import GoodReading
-from titerwatch.daemon.monitoring.charts.limits import DriftSettings, Limits
+from titerwatch.daemon.monitoring.charts.limits import Limits
 from titerwatch.daemon.monitoring.checks import ClassCheck, OrderCheck, SuspectCheck
-from titerwatch.daemon.monitoring.drift import DriftCheck, end_of_history
-from titerwatch.daemon.monitoring.events import AlarmKey
-from titerwatch.daemon.monitoring.readings import Reading, is_quiet
+from titerwatch.daemon.monitoring.drift import DriftMemory, DriftWatch
+from titerwatch.daemon.monitoring.phases import is_quiet, phase_named
+from titerwatch.daemon.monitoring.readings import Reading
+from titerwatch.daemon.monitoring.rules import Rules
+from titerwatch.daemon.monitoring.set_points import Schedule
 from titerwatch.daemon.monitoring.smoothing import Smoother
-from titerwatch.daemon.monitoring.specification import Specification, SpecificationCheck
+from titerwatch.daemon.monitoring.specification import Band, SpecificationCheck
 from titerwatch.daemon.monitoring.turns import Turns
+from titerwatch.daemon.monitoring.vessels import VesselWatches
 
 
-class Rules(NamedTuple):
-    """What one analyte, or one class of a classifier, is held to."""
+class SeriesState(DriftMemory):
+    """All that a series remembers, which starts with what the drift watch that its readings share does."""
 
-    analyte: str
-    drift: DriftSettings = DriftSettings()
-    specification: Specification | None = None
-    is_class: bool = False
-    is_unwanted: bool = False  # a class that raises an alarm
-    smoothing: int | None = None  # the readings to average
-
-    def alarm_keys(self, monitor: str, source: str) -> dict[str, AlarmKey]:
-        """Return the alarms that these rules can raise, by kind. A monitor's classes share one verdict."""
-        shared = "" if self.is_class else self.analyte
-        analytes = {"drift": self.analyte, "suspect": shared, "late": shared}
-        if self.specification:
-            analytes["specification"] = self.analyte
-        if self.is_unwanted:
-            analytes["class"] = self.analyte
-        return {kind: AlarmKey(kind, monitor, analyte, source) for kind, analyte in analytes.items()}
-
-
-class SeriesState(msgspec.Struct):
-    """All that a series remembers, but for its limits and the readings that they are being learned from."""
-
-    basis: str = ""  # the model and drift settings that the chart runs under
-    limits_change: int = 0  # the entry of the audit log that set its limits
+    basis: str = ""  # the model and drift settings that the charts run under
     turns: Turns = field(default_factory=Turns)
+    schedule: Schedule = field(default_factory=Schedule)
     order: OrderCheck = field(default_factory=OrderCheck)
     specification: SpecificationCheck = field(default_factory=SpecificationCheck)
+    warning: SpecificationCheck = field(default_factory=SpecificationCheck)
     classes: ClassCheck = field(default_factory=ClassCheck)
     suspects: SuspectCheck = field(default_factory=SuspectCheck)
-    drift: DriftCheck = field(default_factory=DriftCheck)
-    chart: DriftState = field(default_factory=DriftState)
     smoother: Smoother = field(default_factory=Smoother)
+    vessels: dict[str, DriftMemory] = field(default_factory=dict)
 
 
 class Series:
@@ -66,69 +44,92 @@ class Series:
         source: str = "",
         state: SeriesState | None = None,
         limits: Limits | None = None,
-        history: Sequence[GoodReading] = (),
     ) -> None:
         """`source` is named in its alarms, and is empty where the monitor has no other."""
         self.rules, self.state = rules, state or SeriesState()
         self.alarms = {kind: AlarmHandle(book, key) for kind, key in rules.alarm_keys(monitor, source).items()}
-        self.chart = DriftChart(rules.drift, rules.analyte, self.state.chart, limits, list(history))
-        self._steps: list[DriftStep] = []
+        shared = DriftWatch(rules.drift, self.alarms["drift"], self.state, limits)
+        self.drift = VesselWatches(rules, shared, self.state.vessels)
+        checks = {"specification": self.state.specification, "warning": self.state.warning}
+        self._band_checks = {kind: check for kind, check in checks.items() if kind in self.alarms}
+        self._subject = "the class" if rules.is_class else rules.analyte
 
-    def take_steps(self) -> list[DriftStep]:
-        """Return the changes to its limits and its history since the last call, for the caller to store."""
-        steps, self._steps = self._steps, []
-        return steps
+    def observe(self, readings: Sequence[Reading], now: int, is_charted: bool = True) -> list[float | None] | None:
+        """Take one round of readings, and return the smoothed value of each.
 
-    def start_anew(self, limits: Limits | None, now: int) -> None:
-        """Chart against these limits from here on; or, given none, learn from the next readings."""
-        reason = "the model, the drift settings or the limits have changed"
-        self.state.drift.rest(self.chart, self.alarms["drift"], now, reason)
-        self.state.chart = DriftState(chart=self.state.chart.chart)
-        self.state.smoother = Smoother()
-        self.chart = DriftChart(self.rules.drift, self.rules.analyte, self.state.chart, limits, [])
-        self._steps.append(DriftStep(forgets_history=True))
-
-    def observe(self, readings: Sequence[Reading], now: int, is_charted: bool = True) -> bool:
-        """Take one round of readings, and return whether it is late. If so, it moves no chart and clears nothing."""
-        state, rules, normal_until = self.state, self.rules, end_of_history(self.chart)
-        subject = "the class" if rules.is_class else rules.analyte
+        Return None if the round is late. It then moves no chart and clears nothing.
+        """
+        state, first = self.state, readings[0]
         is_late = False
         for reading in readings:
-            is_late = state.order.observe(reading, subject, self.alarms["late"], now)
-        first = readings[0]
-        if not is_late and not first.answer.well:  # a plate's samples are judged together
-            state.turns.take(first.result.sample, first.answer.batch)
-        if rules.specification:
-            alarm = self.alarms["specification"]
-            if is_late:
-                state.specification.observe_late(readings, rules.specification, alarm, normal_until)
-            else:
-                state.specification.observe(readings, rules.specification, alarm, normal_until, state.turns)
-        if rules.is_unwanted:
-            state.classes.observe(readings, self.alarms["class"], is_late, state.turns)
+            is_late = state.order.observe(reading, self._subject, self.alarms["late"], now)
         if not is_late:
-            for reading in readings:
-                self._follow(reading, subject, normal_until, is_charted)
-        return is_late
-
-    def smooth(self, reading: Reading) -> float | None:
-        """Take a reading that came in order, and return the average up to it. Only a sound reading has one."""
-        answer, value = reading.answer, reading.value
-        if self.rules.smoothing is None or value is None or is_quiet(answer.phase):
+            self._go_on_to(first)
+        if self._band_checks:
+            self._hold_to_bands(readings, is_late)
+        if self.rules.is_unwanted:
+            state.classes.observe(readings, self.alarms["class"], is_late, state.turns)
+        if is_late:
             return None
-        return self.state.smoother.average(answer.time, value, answer.batch, self.rules.smoothing)
+        averages = []
+        for reading in readings:
+            if reading is not first:
+                state.turns.batches.take(reading.answer.batch)
+            averages.append(self._follow(reading, is_charted))
+        return averages
 
-    def _follow(self, reading: Reading, subject: str, normal_until: float | None, is_charted: bool) -> None:
-        """Count a reading that came in order among the suspect or the sound ones, and chart it if it is sound."""
-        state, drift_alarm, phase = self.state, self.alarms["drift"], reading.answer.phase
-        state.drift.enter_batch(reading, self.chart, drift_alarm)
-        if is_quiet(phase):
+    def _go_on_to(self, reading: Reading) -> None:
+        """Take up the vessel, the phase and the set point of a reading that came in order."""
+        state, answer = self.state, reading.answer
+        state.turns.batches.take(answer.batch)
+        if not answer.well:  # a plate's samples are judged together
+            state.turns.samples.take(reading.result.sample)
+        if state.schedule.advance(self.rules.plan, self.rules.analyte, answer.time, answer.phase):
+            for watch in self.drift:
+                watch.rest(answer.time, "the set point has changed")
+                watch.aim(state.schedule.set_point)
+
+    def _hold_to_bands(self, readings: Sequence[Reading], is_late: bool) -> None:
+        """Hold a round against the specification and the warning limits of its phase."""
+        answer, normal_until = readings[0].answer, self.drift.shared.normal_until
+        bands = self.rules.bands(answer.phase) if is_late else self._present_bands(answer.time)
+        for kind, check in self._band_checks.items():
+            alarm, band = self.alarms[kind], bands.get(kind)
+            if band and is_late:
+                check.observe_late(readings, band, alarm, normal_until)
+            elif band:
+                check.observe(readings, band, alarm, normal_until, self.state.turns)
+            elif not is_late:
+                alarm.clear(answer.time, f"{self._subject} has no such limits at present")
+
+    def _present_bands(self, time: int) -> dict[str, Band]:
+        """Return the present phase's bands. On the way to its set point, they take in those of the phase before."""
+        schedule = self.state.schedule
+        bands = self.rules.bands(schedule.phase or "")
+        if schedule.left_phase is None or time >= schedule.settled:
+            return bands
+        earlier = self.rules.bands(schedule.left_phase)
+        return {kind: band.spanning(earlier[kind]) for kind, band in bands.items() if kind in earlier}
+
+    def _follow(self, reading: Reading, is_charted: bool) -> float | None:
+        """Count a reading that came in order as suspect or sound. Chart a sound one, and return its smoothed value."""
+        state, rules, phase, value = self.state, self.rules, reading.answer.phase, reading.value
+        watches = self.drift.for_latest(state.turns, state.schedule.set_point, reading.time)
+        for watch in watches:
+            watch.enter_batch(state.turns.batches, reading.time)
+        is_quiet_now = is_quiet(rules.plan.phases, phase)
+        if is_quiet_now or not phase_named(rules.plan.phases, phase).drift:
+            for watch in self.drift:
+                watch.rest(reading.time, f"drift is not monitored during {phase}")
+            watches = []
+        if is_quiet_now:
             state.suspects, state.smoother = SuspectCheck(), Smoother()
-            state.drift.rest(self.chart, drift_alarm, reading.time, f"drift is not monitored during {phase}")
-            return
-        state.suspects.observe(reading, subject, self.alarms["suspect"], normal_until, state.turns)
-        value = reading.value
-        if is_charted and value is not None and self.rules.drift.enabled and not self.rules.is_class:
-            step = state.drift.observe(reading, value, self.chart, drift_alarm)
-            if step.learned or step.remembered or step.forgets_history:
-                self._steps.append(step)
+            return None
+        normal_until = self.drift.shared.normal_until
+        state.suspects.observe(reading, self._subject, self.alarms["suspect"], normal_until, state.turns)
+        if value is None or not is_charted:
+            return None
+        if rules.drift.enabled and not rules.is_class and reading.time >= state.schedule.settled:
+            for watch in watches:
+                watch.observe(reading, value)
+        return state.smoother.average(reading.time, value, state.turns, rules.smoothing) if rules.smoothing else None

@@ -6,7 +6,7 @@ from statistics import fmean, median
 import msgspec
 
 from titerwatch.core.arrays import MAD_TO_SIGMA
-from titerwatch.daemon.monitoring.turns import LONGEST_TURN
+from titerwatch.daemon.monitoring.turns import Turns
 
 LEAST_READINGS = 3  # among fewer, an outlier cannot be told from the rest
 MOST_READINGS = 200
@@ -15,11 +15,16 @@ PAUSE = 5  # usual gaps, after which earlier readings no longer tell where the p
 
 
 class _Window(msgspec.Struct, array_like=True):
-    """The latest readings of one batch."""
+    """The latest readings of one vessel and batch."""
 
+    vessel: str  # empty where no names take turns
+    batch: str
     times: list[int] = []
     values: list[float] = []
-    turn: int = 0  # how many readings the series had had at the last of them
+
+    def is_in(self, turns: Turns) -> bool:
+        """Return whether its vessel and batch are still being read."""
+        return self.batch in turns.batches and (not self.vessel or self.vessel in turns.samples)
 
     def has_paused(self, time: int) -> bool:
         """Return whether a reading at this time comes after a pause that is long beside the earlier gaps."""
@@ -28,21 +33,21 @@ class _Window(msgspec.Struct, array_like=True):
 
 
 class Smoother(msgspec.Struct):
-    """Keeps each batch apart, also where one probe measures several in turn."""
+    """Keeps each batch apart, and each vessel where one probe measures several in turn."""
 
-    windows: dict[str, _Window] = {}  # by batch
-    readings: int = 0
+    windows: list[_Window] = []
 
-    def average(self, time: int, value: float, batch: str, size: int) -> float | None:
-        """Take a reading, and return the average of its batch's last `size`; or None while there are too few."""
-        self.readings += 1
-        self.windows = {name: kept for name, kept in self.windows.items() if self.readings - kept.turn <= LONGEST_TURN}
-        window = self.windows.get(batch)
-        if window is None or window.has_paused(time):
-            window = _Window()
-        values = [*window.values, value][-size:]
-        self.windows[batch] = _Window([*window.times, time][-size:], values, turn=self.readings)
-        return _winsorised_mean(values) if len(values) >= LEAST_READINGS else None
+    def average(self, time: int, value: float, turns: Turns, size: int) -> float | None:
+        """Take the latest reading, and return the average of its vessel's last `size`; or None, of too few."""
+        vessel, batch = turns.named_vessel, turns.batches.name
+        self.windows = [kept for kept in self.windows if kept.is_in(turns)]
+        window = next((kept for kept in self.windows if (kept.vessel, kept.batch) == (vessel, batch)), None)
+        if window is None:
+            self.windows.append(window := _Window(vessel, batch))
+        if window.has_paused(time):
+            window.times, window.values = [], []
+        window.times, window.values = [*window.times, time][-size:], [*window.values, value][-size:]
+        return _winsorised_mean(window.values) if len(window.values) >= LEAST_READINGS else None
 
 
 def _winsorised_mean(values: list[float]) -> float:

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from functools import cached_property
+from itertools import pairwise
+from typing import ClassVar, NamedTuple, Self
 
 import msgspec
 from pydantic import model_validator
@@ -17,40 +19,80 @@ READINGS_TO_CLEAR = 3
 MAX_LISTED = 96  # samples in one message
 
 
-class Specification(Settings):
-    """An analyte's entry in a monitor's `limits`."""
+class Band(NamedTuple):
+    """The values between two limits, of which either may be infinite."""
 
-    low: float | None = None
-    high: float | None = None
+    low: float
+    high: float
+    called: str
 
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        """Refuse a specification with no limit, or one that no value could meet."""
-        if self.low is None and self.high is None:
-            raise ValueError("give low, high or both")
-        if self.low is not None and self.high is not None and self.low >= self.high:
-            raise ValueError("low must be below high")
-        return self
+    @classmethod
+    def between(cls, low: float | None, high: float | None, called: str = "limit") -> Band:
+        """Return the band between two limits, of which either may be missing."""
+        return cls(-math.inf if low is None else low, math.inf if high is None else high, called)
 
     def breach(self, value: float) -> str | None:
         """Return which limit the value is beyond, in words; or None if it is within both."""
-        if self.low is not None and value < self.low:
-            return f"below the lower limit of {self.low:g}"
-        if self.high is not None and value > self.high:
-            return f"above the upper limit of {self.high:g}"
+        if value < self.low:
+            return f"below the lower {self.called} of {self.low:g}"
+        if value > self.high:
+            return f"above the upper {self.called} of {self.high:g}"
         return None
+
+    def spanning(self, other: Band) -> Band:
+        """Return the band that takes in this one, the other, and what lies between them."""
+        return self._replace(low=min(self.low, other.low), high=max(self.high, other.high))
 
     def is_clear(self, value: float, interval: float) -> bool:
         """Return whether the value is inside by a margin, so that one which hovers at a limit clears no alarm."""
-        low = -math.inf if self.low is None else self.low
-        high = math.inf if self.high is None else self.high
+        low, high, _ = self
         size = high - low if math.isfinite(high - low) else min(abs(low), abs(high))
         margin = min(interval / 2, size / 10)
         return low + margin <= value <= high - margin
 
 
+class Bounded(Settings):
+    """Settings that have a lower limit, an upper one or both."""
+
+    low: float | None = None
+    high: float | None = None
+    _in_order: ClassVar[tuple[str, ...]] = "low", "high"
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        """Refuse settings with no limit, or with limits that no value could meet."""
+        given = [name for name in self._in_order if getattr(self, name) is not None]
+        if not given:
+            raise ValueError("give low, high or both")
+        for lower, upper in pairwise(given):
+            if getattr(self, lower) >= getattr(self, upper):
+                raise ValueError(f"{lower} must be below {upper}")
+        return self
+
+    def breach(self, value: float) -> str | None:
+        """Return which limit the value is beyond, in words; or None if it is within both."""
+        return Band.between(self.low, self.high).breach(value)
+
+
+class Specification(Bounded):
+    """An analyte's entry in a monitor's `limits`."""
+
+    warn_low: float | None = None
+    warn_high: float | None = None
+    _in_order: ClassVar[tuple[str, ...]] = "low", "warn_low", "warn_high", "high"
+
+    @cached_property
+    def bands(self) -> dict[str, Band]:
+        """The bands that it sets, by the kind of alarm that a value outside raises."""
+        bands = {
+            "specification": Band.between(self.low, self.high),
+            "warning": Band.between(self.warn_low, self.warn_high, "warning limit"),
+        }
+        return {kind: band for kind, band in bands.items() if math.isfinite(band.low) or math.isfinite(band.high)}
+
+
 class SpecificationCheck(msgspec.Struct):
-    """Raises and clears one series' specification alarm."""
+    """Raises and clears one series' alarm for the specification, or for the warning limits inside it."""
 
     breach: str = ""  # the one that the alarm was last raised for
     is_late: bool = False  # whether that was by a late reading
@@ -64,7 +106,7 @@ class SpecificationCheck(msgspec.Struct):
     def observe(
         self,
         readings: Sequence[Reading],
-        limits: Specification,
+        limits: Band,
         alarm: AlarmHandle,
         normal_until: float | None,
         turns: Turns,
@@ -74,7 +116,7 @@ class SpecificationCheck(msgspec.Struct):
         if not failures:
             self._count_inside(readings, limits, alarm, turns)
             return
-        self.vessels.note_failure(turns)
+        is_news = self.vessels.note_failure(turns)
         first, breach = failures[0]
         well = first.answer.well
         failed = {reading.result.sample: _words(reading, words) for reading, words in failures}
@@ -82,7 +124,7 @@ class SpecificationCheck(msgspec.Struct):
             is_news = not failed.keys() <= self.failed.keys()
             self.failed = self.failed | failed if well.plate == self.plate else failed
         else:
-            is_news, self.failed = False, failed
+            self.failed = failed
         self.inside, self.plate = 0, well.plate if well else ""
         self.since_breach = 0 if breach == self.breach else self.since_breach + 1
         # Readings that jump from one limit to the other and back are one fault, not a flood of them.
@@ -90,11 +132,11 @@ class SpecificationCheck(msgspec.Struct):
         if not alarm.stands or self.is_late or is_news or is_turn:
             self.has_turned = alarm.stands and not self.is_late and breach != self.breach
             self.breach, self.is_late, self.since_breach = breach, False, 0
-            message = _message(first, list(self.failed.values()))
+            message = _message(first, list(self.failed.values())) + self.vessels.others(turns)
             alarm.replace(first.time, message, first.value, first.inquiry(first.time, normal_until))
 
     def observe_late(
-        self, readings: Sequence[Reading], limits: Specification, alarm: AlarmHandle, normal_until: float | None
+        self, readings: Sequence[Reading], limits: Band, alarm: AlarmHandle, normal_until: float | None
     ) -> None:
         """Take a round that came late. It can raise the alarm, but never touches one that stands."""
         if not alarm.stands and (failures := _failures(readings, limits)):
@@ -103,9 +145,7 @@ class SpecificationCheck(msgspec.Struct):
             message = _message(first, [_words(reading, words, ", which came late") for reading, words in failures])
             alarm.raise_(first.time, message, first.value, first.inquiry(first.time, normal_until))
 
-    def _count_inside(
-        self, readings: Sequence[Reading], limits: Specification, alarm: AlarmHandle, turns: Turns
-    ) -> None:
+    def _count_inside(self, readings: Sequence[Reading], limits: Band, alarm: AlarmHandle, turns: Turns) -> None:
         """Clear the alarm after enough good readings. The other wells of a plate that has failed undo nothing."""
         for reading in readings:
             well, result = reading.answer.well, reading.result
@@ -121,7 +161,7 @@ class SpecificationCheck(msgspec.Struct):
                 alarm.clear(reading.time, message, reading.value)
 
 
-def _failures(readings: Sequence[Reading], limits: Specification) -> list[tuple[Reading, str]]:
+def _failures(readings: Sequence[Reading], limits: Band) -> list[tuple[Reading, str]]:
     """Return each sound reading that is beyond a limit, with that limit in words."""
     return [
         (reading, breach)

@@ -19,6 +19,7 @@ from titerwatch.daemon.pipeline.bundles.jobs import STRANDED, BundleJobs
 from titerwatch.daemon.pipeline.recording.acquisition_times import AcquisitionTimes, Span, possible_span
 from titerwatch.daemon.pipeline.recording.file_ledger import FileLedger
 from titerwatch.daemon.pipeline.recording.judging import Monitoring, signal_of_measured, signal_of_stored
+from titerwatch.daemon.pipeline.recording.vessel_feeds import VesselFeeds
 from titerwatch.daemon.times import now
 from titerwatch.daemon.worker.messages import Job, Join, Joined, Loss, Measured, ModelFacts, Outcome
 from titerwatch.drivers.sources.source import Arrival
@@ -42,8 +43,9 @@ class Recorder:
         self._journal = journal
         self.bundles = BundleJobs(config, journal, facts)
         self.monitoring = Monitoring(config, journal, facts)
-        self.last_reading: dict[str, float] = {}  # by source, on the monotonic clock
+        self.last_reading: dict[str, float] = {}  # by feed, on the monotonic clock
         self._ledger = FileLedger(journal, self.monitoring)
+        self._feeds = VesselFeeds(config, journal)
         self._times = AcquisitionTimes()
         self._newly_waiting: list[Held] = []  # the spectra that the present transaction has listed for a bundle
 
@@ -97,12 +99,14 @@ class Recorder:
         if not new:
             return repeated
         self._ledger.note_readable(source, stored)
+        measurements = [held for held, _ in new]
+        self._feeds.look_for_strays(source, measurements, self.monitoring.alarms)
         newest, measured = new[-1]
         span = possible_span(measured, newest.acquired, stored)
         reached = self.monitoring.rhythms[source].surely_after
         is_outdated = span.is_before(reached) and reached <= stored  # or else this computer's clock was set back
         if not (arrival.is_old or is_outdated):
-            self._note_delivery(arrival, new, span)
+            self._note_delivery(source, arrival, measurements, span)
         # The charts see for themselves that a reading is late, unless its own time could not be used.
         is_old = arrival.is_old or (is_outdated and not measured.acquired)
         return self._judge(job, outcome, new, is_old) + repeated
@@ -118,14 +122,13 @@ class Recorder:
         for monitor, field in measured.fields.items():
             self._journal.fields.add(held.measurement, monitor, job.models[monitor].live, field)
 
-    def _note_delivery(self, arrival: Arrival, new: Sequence[tuple[Held, Measured]], span: Span) -> None:
-        """End the source's silence, if this recent file has a sample. Blanks and standards do not count."""
-        last = next((held for held, _ in reversed(new) if role_of(held.sample, held.metadata) == "sample"), None)
-        if last:
-            self.last_reading[last.source] = time.monotonic()
+    def _note_delivery(self, source: str, arrival: Arrival, new: Sequence[Held], span: Span) -> None:
+        """End the silence of the source, and of each of its vessels, if this recent file has a sample of theirs."""
+        for feed, last in self._feeds.latest(source, new):
+            self.last_reading[feed] = time.monotonic()
             acquired, written = min(last.acquired, last.stored), min(arrival.modified_ns // 1000, last.stored)
-            self.monitoring.note_delivery(last.source, acquired, written, is_plate=last.plate is not None)
-            self.monitoring.rhythms[last.source].surely_after = span.earliest
+            self.monitoring.note_delivery(feed, acquired, written, is_plate=last.plate is not None)
+            self.monitoring.rhythms[feed].surely_after = span.earliest
 
     def _judge(self, job: Job, outcome: Outcome, new: Sequence[tuple[Held, Measured]], is_old: bool) -> FileResults:
         """Have each monitor judge and store its results of a file's new measurements, and return those."""

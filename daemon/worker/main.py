@@ -61,6 +61,7 @@ class _Worker:
         return Models(
             live={monitor: self._live(monitor, deployments[monitor].live) for monitor in monitors},
             shadow={monitor: self._load(sha256) for monitor in monitors if (sha256 := deployments[monitor].shadow)},
+            vessels=self._plan.vessels,
         )
 
     def _live(self, monitor: str, sha256: str) -> Predictor:

@@ -7,6 +7,7 @@ import msgspec
 
 from titerwatch.core.result import Result
 from titerwatch.core.samples.pairing import Bundle
+from titerwatch.core.samples.vessels import Vessel
 from titerwatch.core.screening.naming import Naming
 from titerwatch.core.slim.field import Field
 from titerwatch.core.slim.results import FieldResult
@@ -40,6 +41,7 @@ class Plan(msgspec.Struct):
     state: bytes  # the path of the state folder
     models: dict[str, Deployment]  # by monitor, at the start
     analytes: dict[str, dict[str, str]] = {}  # by monitor: the units of what it collects for, while it has no model
+    vessels: dict[str, Vessel] = {}  # by monitor, for those that take only one vessel's measurements
 
 
 class Setup(msgspec.Struct):

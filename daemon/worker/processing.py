@@ -11,6 +11,7 @@ from titerwatch.core.arrays import Floats
 from titerwatch.core.errors import UnreadableError
 from titerwatch.core.measurement import Measurement, wrong_kind
 from titerwatch.core.predictor import Prediction, Predictor, predict_all
+from titerwatch.core.samples.vessels import Vessel
 from titerwatch.core.slim.field import Field
 from titerwatch.core.slim.results import FieldResult
 from titerwatch.daemon.images import digest_of, keep_image
@@ -31,6 +32,7 @@ class Models(NamedTuple):
 
     live: Mapping[str, Predictor]
     shadow: Mapping[str, Predictor] = {}  # candidates, whose results are only compared
+    vessels: Mapping[str, Vessel] = {}  # for the monitors that take only one vessel's measurements
 
 
 class _Row(NamedTuple):
@@ -120,21 +122,25 @@ def _read(
 def _add_results(rows: Sequence[_Row], models: Models) -> None:
     """Put each model's results into the reply, for the measurements that it answers for at once."""
     for monitor, predictor in models.live.items():
-        for measured, prediction in _predict(predictor, rows):
+        for measured, prediction in _predict(predictor, rows, models.vessels.get(monitor)):
             measured.results[monitor] = prediction.results
             if isinstance(prediction.detail, FieldResult):  # the one kind of detail that the journal stores
                 measured.fields[monitor] = prediction.detail
     for monitor, predictor in models.shadow.items():
         with _failure_only_logged(monitor):
-            for measured, prediction in _predict(predictor, rows):
+            for measured, prediction in _predict(predictor, rows, models.vessels.get(monitor)):
                 measured.shadows[monitor] = prediction.results
 
 
-def _predict(predictor: Predictor, rows: Sequence[_Row]) -> Iterator[tuple[Measured, Prediction]]:
+def _predict(
+    predictor: Predictor, rows: Sequence[_Row], vessel: Vessel | None
+) -> Iterator[tuple[Measured, Prediction]]:
     """Yield the prediction for each measurement that the model reads, unless it must wait for others."""
     if predictor.grouping.gathers:
         return
     readable = [row for row in rows if isinstance(row.measurement, predictor.reads)]
+    if vessel:
+        readable = [row for row in readable if vessel.has(row.measured.sample, row.measured.metadata)]
     predictions = predict_all(predictor, [row.measurement for row in readable])
     yield from zip((row.measured for row in readable), predictions, strict=True)
 

@@ -58,7 +58,9 @@ class Desk(ExitStack):
             for name in changed:
                 note_deployment(self.journal, name, deployments[name], "test", step="config")
         self._load_models()
-        self.recorder = Recorder(self.config, self.journal, {"line": facts_of(self._models.live["line"])})
+        self.recorder = Recorder(
+            self.config, self.journal, {name: facts_of(model) for name, model in self._models.live.items()}
+        )
 
     def deliver(self, *contents, source="probe", written=None):
         """Store these files as one job, and return their outcomes. `written` is in microseconds."""
@@ -115,11 +117,15 @@ class Desk(ExitStack):
         return {(alarm.kind, alarm.source): alarm for alarm in self.journal.alarms.open() if not alarm.cleared}
 
     def _load_models(self):
-        models = deployment_of(self.journal, "line")
-        collector = Collector(self.config.monitors["line"].analytes)
-        live = _load(state.model_path(self._folder, models.live)) if models.live else collector
-        shadow = {"line": _load(state.model_path(self._folder, models.shadow))} if models.shadow else {}
-        self._models = Models({"line": live}, shadow)
+        self._models = Models({}, {}, {})
+        for name, monitor in self.config.monitors.items():
+            models = deployment_of(self.journal, name)
+            live = _load(state.model_path(self._folder, models.live)) if models.live else Collector(monitor.analytes)
+            self._models.live[name] = live
+            if models.shadow:
+                self._models.shadow[name] = _load(state.model_path(self._folder, models.shadow))
+            if monitor.vessel:
+                self._models.vessels[name] = monitor.own_vessel
 
     def _write_config(self, sources):
         is_by_instrument = isinstance(sources, dict)

@@ -13,7 +13,6 @@ from titerwatch.daemon.commands.lab.collected import lab_values
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.shadows import Shadowed
-from titerwatch.daemon.monitoring.readings import is_quiet
 from titerwatch.workflows.candidates.lab_errors import LabErrors, lab_errors
 from titerwatch.workflows.candidates.rescoring import Rescorer
 
@@ -66,12 +65,12 @@ def compare(
     """
     old, new = (Rescorer(predictor, config, journal, monitor) for predictor in (live, candidate))
     in_shadow = journal.shadows.of_model(monitor, candidate.sha256)
-    comparisons = []
+    is_quiet, comparisons = config.monitors[monitor].is_quiet, []
     for analyte in candidate.units:
         samples = [sample for sample in in_shadow if sample.analyte == analyte and not is_quiet(sample.phase)]
         known = {sample.result: sample.shadow_value for sample in samples}
         if len(samples) < fewest:
-            samples = list(_latest_samples(journal, monitor, analyte, old, new)) or samples
+            samples = list(_latest_samples(config, journal, monitor, analyte, old, new)) or samples
         if samples:
             errors = lab_errors(journal, lab_values(config, journal, monitor, analyte), old, new, known)
             ratio = None
@@ -87,9 +86,10 @@ def objections(comparisons: Sequence[Comparison]) -> list[str]:
 
 
 def _latest_samples(
-    journal: JournalReader, monitor: str, analyte: str, live: Rescorer, candidate: Rescorer
+    config: Config, journal: JournalReader, monitor: str, analyte: str, live: Rescorer, candidate: Rescorer
 ) -> Iterator[Shadowed]:
     """Yield both models' answers for the latest samples outside quiet phases, as far as their raw data are kept."""
+    is_quiet = config.monitors[monitor].is_quiet
     charted = (result for result in journal.results.latest_first(monitor, analyte) if not is_quiet(result.phase))
     for stored in islice(charted, LATEST_SAMPLES):
         if (old := live.answer(stored)) and (new := candidate.answer(stored)):

@@ -15,7 +15,6 @@ from titerwatch.core.text.roles import role_of
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import Held
 from titerwatch.daemon.journal.stores.spectra import Span
-from titerwatch.daemon.monitoring.readings import is_quiet
 from titerwatch.daemon.pipeline.bundles.rules import Pairs
 from titerwatch.daemon.times import SECOND
 from titerwatch.daemon.worker.answering import restored
@@ -47,7 +46,8 @@ class Archive:
     def listed(self, span: Span) -> Iterator[Held]:
         """Yield the first instrument's measurements of a span in order of time, fit to learn from or not."""
         parts = [self.journal.spectra.between(source, span) for source in self.sources]
-        return heapq.merge(*parts, key=attrgetter("acquired"))
+        takes = self.selection.monitor.takes
+        return (held for held in heapq.merge(*parts, key=attrgetter("acquired")) if takes(held.sample, held.metadata))
 
     def all(self) -> Iterator[Reading]:
         """Yield every reading, in order of time."""
@@ -61,9 +61,11 @@ class Archive:
 
     def readings(self, measurements: Iterable[Held]) -> Iterator[Reading]:
         """Yield a reading for each of these measurements that is selected and fit to learn from."""
+        monitor = self.selection.monitor
         for held in measurements:
             batch, phase = self.selection.marks(held)
-            if is_quiet(phase) or not self.selection.has_batch(batch) or not is_sample(held):
+            is_wanted = self.selection.has_batch(batch) and not monitor.is_quiet(phase)
+            if not (is_wanted and is_sample(held) and monitor.takes(held.sample, held.metadata)):
                 continue
             members = self._with_partners(held)
             spectra = {name: self._sound_spectrum(member) for name, member in members.items()}
@@ -82,7 +84,7 @@ class Archive:
             for sources in self.inputs.values()
             for source in sources
             for other in self.journal.spectra.between(source, Span(held.acquired - reach, held.acquired + reach))
-            if rule.key(other) == name
+            if rule.key(other) == name and self.selection.monitor.takes(other.sample, other.metadata)
         ]
         for bundle in rule.settle(namesakes, now=None):
             if held in bundle.items and len(bundle.members) == len(self.inputs):

@@ -76,6 +76,23 @@ def collected(config_file: Path, wanted: Wanted, minutes: float | None) -> Itera
         yield Collected(archive, units, samples, TOLERANCE_MINUTES if minutes is None else minutes, notes)
 
 
+def read_each(
+    config_file: Path, wanted: Sequence[Wanted], minutes: float | None, beside: Sequence[str]
+) -> list[dict[str, Excerpt]]:
+    """Return the excerpts of each monitor that has something to give, such as each vessel's. Refuse if none has."""
+    found, refusals = [], []
+    for part in wanted:
+        try:
+            found.append(read_excerpts(config_file, part, minutes, beside))
+        except TiterwatchError as error:
+            refusals.append(error)
+    if not found:
+        raise refusals[0]
+    for refusal in refusals:
+        next(iter(found[0].values())).notes.say(str(refusal))
+    return found
+
+
 def read_excerpts(
     config_file: Path, wanted: Wanted, minutes: float | None = None, beside: Sequence[str] = ()
 ) -> dict[str, Excerpt]:
@@ -97,11 +114,13 @@ def read_excerpts(
         notes.leave_out(name, fault)
     analytes = [name for name in found.units if any(sample.values.get(name) for sample in found.lab_samples)]
     described = list(map(Describer(found.units, found.lab_samples).describe, readings))
+    vessel = found.archive.selection.monitor.vessel
+    origin = f"{config_file} ({vessel})" if vessel else str(config_file)  # neighbours in time share an origin
     excerpts: dict[str, Excerpt] = {}
     for name in found.archive.inputs:
         spectra = [replace(by_input[name], folder=wanted.monitor) for by_input in described]
         own_notes = Notes() if excerpts else notes  # once is enough
-        excerpts[name] = Excerpt(str(config_file), spectra, analytes, dilution_option(spectra), own_notes)
+        excerpts[name] = Excerpt(origin, spectra, analytes, dilution_option(spectra), own_notes)
     if len(excerpts) == len(beside) == 1:
         return dict(zip(beside, excerpts.values(), strict=True))
     if beside and set(beside) != excerpts.keys():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from titerwatch.core.text.names import sample_key, without_repeat
 from titerwatch.daemon.commands.lab.joining import units_differ
 from titerwatch.daemon.journal.records import Held, LabResult
-from titerwatch.daemon.monitoring.readings import is_quiet, replicate_key
+from titerwatch.daemon.monitoring.readings import replicate_key
 from titerwatch.daemon.times import MINUTE, readable_time
 from titerwatch.drivers.sheets.layouts import Row
 from titerwatch.models.data.notes import Notes
@@ -90,7 +90,7 @@ def _readings_of(drawn: _Drawn, archive: Archive, minutes: float) -> list[Readin
     if not selection.has_batch(selection.marks(candidates[0]).batch if candidates else declared.batch):
         return []
     archive.named.update(held.measurement for held in named)
-    if is_quiet(declared.phase):
+    if selection.monitor.is_quiet(declared.phase):
         raise _NoMatchError("it was drawn in a quiet phase")
     if not named and _has_rival_batches(candidates, archive):
         raise _NoMatchError("the sources are in different batches at its time, and it names no spectrum")

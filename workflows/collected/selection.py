@@ -10,7 +10,6 @@ from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import Held
 from titerwatch.daemon.journal.stores.spectra import Span
-from titerwatch.daemon.monitoring.readings import is_quiet
 from titerwatch.daemon.times import EVER
 
 
@@ -69,7 +68,7 @@ class Selection:
         spans = []
         for first, following in pairwise(edges):
             batch, phase = self._periods.at(first)
-            if self.has_batch(batch) and not is_quiet(phase):
+            if self.has_batch(batch) and not self.monitor.is_quiet(phase):
                 spans.append(Span(first, following - 1))
         return spans
 

@@ -10,6 +10,7 @@ import msgspec
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.predictor import Predictor
 from titerwatch.core.result import Result, public_records
+from titerwatch.daemon.commands.batches.history import former_names
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import StoredResult
@@ -47,9 +48,8 @@ class JournalArchive:
         self.keys: list[str] = []
         self.chunk_size = predictor.batch_size
 
-        # A former name that the config has again belongs to another monitor.
-        former = [name for name in journal.changes.former_names(monitor) if name not in config.monitors]
-        stored = (result for name in (*former, monitor) for result in journal.results.between(name, start, end, batch))
+        names = *former_names(config, journal, monitor), monitor
+        stored = (result for name in names for result in journal.results.between(name, start, end, batch))
         for _, of_measurement in groupby(stored, lambda result: result.measurement):
             results = list(of_measurement)
             first = results[0]

@@ -11,7 +11,6 @@ from titerwatch.daemon.commands.batches.marking import Entry, carry_charts, reco
 from titerwatch.daemon.commands.batches.periods import Period
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.writer import Journal
-from titerwatch.daemon.monitoring.readings import is_quiet
 from titerwatch.daemon.times import EVER, now, readable_time
 
 
@@ -56,7 +55,7 @@ class _Editor:
     def __init__(self, config: Config, journal: Journal, history: History, user: str, present: int) -> None:
         self._journal, self._history, self._user, self._now = journal, history, user, present
         self._periods, self._batches = history.periods, history.batches
-        self._configured_phases = list(getattr(config.monitors[history.monitor], "phases", ()))
+        self._settings = config.monitors[history.monitor]
         self._used_phases = {stretch.phase for stretch in self._periods.stretches()}
         self._taken = Counter[str]()  # the results that are marked again, by the batch that they had
         self.questions: list[str | None] = []
@@ -153,7 +152,8 @@ class _Editor:
         self.questions += [slips.about_time("end", time), self._about_phase(phase)]
 
         declared = self._periods.at(time)
-        if phase is None and declared.phase and not is_quiet(declared.phase) and declared.batch in (life.name, ""):
+        is_running = declared.phase and not self._settings.is_quiet(declared.phase)
+        if phase is None and is_running and declared.batch in (life.name, ""):
             phase = ""
         periods = [self._replacement(life.name, "", start=time)]
         if phase is not None:
@@ -169,7 +169,7 @@ class _Editor:
             raise TiterwatchError(f"{old} has that name already")
         if new in self._batches:
             self.questions.append(f"there is a batch {new} already; are the two to be one, for good?")
-        self.questions.append(slips.about_name(new, self._batches.keys() - {old}, self._configured_phases))
+        self.questions.append(slips.about_name(new, self._batches.keys() - {old}, self._settings.phases))
         self._amend([self._replacement(old, new)], Entry(self._user, "rename", command.reason))
         carry_charts(self._journal, self._history.monitor, old, new)
         return f"batch {old} is now {new}"
@@ -230,8 +230,8 @@ class _Editor:
 
     def _about_name(self, batch: str) -> str | None:
         """Question a batch's name, in the light of the monitor's earlier ones."""
-        return slips.about_name(batch, self._batches, self._configured_phases)
+        return slips.about_name(batch, self._batches, self._settings.phases)
 
     def _about_phase(self, phase: str | None) -> str | None:
         """Question a phase, in the light of those that the monitor knows."""
-        return slips.about_phase(phase or "", self._configured_phases, self._used_phases - {""})
+        return slips.about_phase(phase or "", self._settings.phases, self._used_phases - {""})

@@ -1,6 +1,7 @@
 """What a monitor has to train a model on: its lab values and, while it has no model, its spectra."""
 
 from titerwatch.core.text.names import sample_key
+from titerwatch.daemon.commands.batches.history import former_names
 from titerwatch.daemon.commands.lab.grab_samples import sampling_times
 from titerwatch.daemon.commands.models import live_model
 from titerwatch.daemon.config.file import Config
@@ -12,9 +13,8 @@ from titerwatch.daemon.worker.messages import NO_MODEL
 
 def lab_values(config: Config, journal: JournalReader, monitor: str, analyte: str) -> list[LabResult]:
     """Return one value for each sample that has any, including those from before the monitor was renamed."""
-    # A former name that the config has again belongs to another monitor.
-    former = [name for name in journal.changes.former_names(monitor) if name not in config.monitors]
-    stored = (lab for name in (*former, monitor) for lab in journal.lab.standing(name, analyte))
+    names = *former_names(config, journal, monitor), monitor
+    stored = (lab for name in names for lab in journal.lab.standing(name, analyte))
     return list({(lab.time, lab.sample): lab for lab in stored}.values())
 
 

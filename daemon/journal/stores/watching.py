@@ -8,13 +8,15 @@ import msgspec
 import numpy as np
 
 from titerwatch.core.arrays import Floats
+from titerwatch.core.samples.vessels import vessel_in
 from titerwatch.daemon.journal.database import Database, json_text
 from titerwatch.daemon.journal.stores.renames import SourceNames
 from titerwatch.daemon.journal.stores.results import JOINED, SAMPLES
 from titerwatch.daemon.monitoring.causes import Inquiry, Spectra
 from titerwatch.daemon.monitoring.charts.history import GoodReading
 from titerwatch.daemon.monitoring.charts.limits import Limits
-from titerwatch.daemon.monitoring.readings import is_quiet, replicate_key
+from titerwatch.daemon.monitoring.phases import Phase, is_quiet
+from titerwatch.daemon.monitoring.readings import replicate_key
 from titerwatch.daemon.monitoring.series import SeriesState
 from titerwatch.daemon.times import EVER
 
@@ -29,6 +31,10 @@ class SeriesKey(NamedTuple):
     analyte: str
     source: str
 
+    def of_vessel(self, vessel: str) -> SeriesKey:
+        """Return the key of a vessel that takes turns in this series; or this key, given no name."""
+        return self._replace(source=vessel_in(self.source, vessel)) if vessel else self
+
 
 class Span(NamedTuple):
     """Some of the past results."""
@@ -37,6 +43,7 @@ class Span(NamedTuple):
     end: int = EVER
     batches: Collection[str] = ()  # none means any
     after: int = 0  # a result's id
+    phases: Mapping[str, Phase] = {}  # the monitor's, which say whether a result is of a quiet one and so left out
 
 
 class AnalyteState(msgspec.Struct):
@@ -83,7 +90,8 @@ class WatchStore:
         for analyte in self.analytes(new):
             if states := self.series_states(new, analyte):
                 for state in states.values():
-                    state.limits_change = limits_changes.get(state.limits_change, state.limits_change)
+                    for memory in (state, *state.vessels.values()):
+                        memory.limits_change = limits_changes.get(memory.limits_change, memory.limits_change)
                 self.save_chart(new, analyte, json_text(AnalyteState(states)))
 
     def recall[State](self, kind: str, name: str, type_: type[State]) -> State:
@@ -132,7 +140,7 @@ class WatchStore:
         names = self._source_names()
         for row in reversed(self._db.execute(query, values).fetchall()):
             source, time, sample, text, value, width, batch, phase, number = row
-            if not is_quiet(phase):
+            if not is_quiet(span.phases, phase):
                 metadata = msgspec.json.decode(text)
                 which = replicate_key(sample, metadata) if metadata.get("well") else number
                 source = names.first(names.present(source, number))

@@ -40,14 +40,14 @@ class BundleJobs:
 
     def list_as_waiting(self, held: Held) -> bool:
         """List a new spectrum in the journal for each monitor that bundles it, and return whether any does."""
-        monitors = self._monitors_that_bundle(held.source)
+        monitors = self._monitors_that_bundle(held)
         for monitor in monitors:
             self._journal.gathered.hold(monitor, held.measurement)
         return bool(monitors)
 
     def add(self, held: Held) -> None:
         """Put a listed spectrum in its monitors' queues, once it is committed."""
-        for monitor in self._monitors_that_bundle(held.source):
+        for monitor in self._monitors_that_bundle(held):
             self._queues[monitor].add(held)
 
     def close_overdue(self, backlog: Callable[[str], int]) -> None:
@@ -107,10 +107,14 @@ class BundleJobs:
             return Specimens(settings, facts.specimens, patterns)
         return Pairs(settings, facts.inputs) if facts.gathers else Singles(facts.inputs[0])
 
-    def _monitors_that_bundle(self, source: str) -> list[str]:
-        """Return the monitors whose models answer for this source's spectra only together with others."""
-        monitors = self._config.monitors
-        return [name for name in self._queues if self._facts[name].gathers and source in monitors[name].sources]
+    def _monitors_that_bundle(self, held: Held) -> list[str]:
+        """Return the monitors whose models answer for this spectrum only together with others."""
+        bundling = ((name, self._config.monitors[name]) for name in self._queues if self._facts[name].gathers)
+        return [
+            name
+            for name, monitor in bundling
+            if held.source in monitor.sources and monitor.takes(held.sample, held.metadata)
+        ]
 
     def _spectrum(self, held: Held) -> StoredSpectrum:
         """Return a waiting spectrum's data, under its source's present name."""

@@ -38,7 +38,11 @@ class Monitoring:
 
     def __init__(self, config: Config, journal: Journal, facts: Mapping[str, ModelFacts]) -> None:
         self._config, self._journal, self.facts = config, journal, facts
-        self._first_names = {source: journal.source_names().first(source) for source in config.sources}
+        names = journal.source_names()
+        self._first_names = {source: names.first(source) for source in config.sources}  # by feed
+        for settings in config.monitors.values():
+            for source in settings.sources:
+                self._first_names[settings.feed(source)] = settings.feed(names.first(source))
         self.reload()
         with self.transaction():  # a new config may have brought another model, or other limits
             for monitor, model in facts.items():
@@ -48,13 +52,13 @@ class Monitoring:
         """Take up the journal's state, as after a command has changed it."""
         config, journal = self._config, self._journal
         self._changed_watches: set[str] = set()  # the monitors whose state the next commit must store
-        self._changed_rhythms: set[str] = set()  # likewise, the sources
+        self._changed_rhythms: set[str] = set()  # likewise, the feeds
         with self.transaction():
             self.alarms = read_book(journal, config.priority_of)
             hours = {name: source.standard.every_hours for name, source in config.sources.items() if source.standard}
             self.standards = Standards(hours, {source: journal.checks.of_source(source) for source in hours})
             self.rhythms = {
-                source: journal.watching.recall("rhythm", first, Rhythm) for source, first in self._first_names.items()
+                feed: journal.watching.recall("rhythm", first, Rhythm) for feed, first in self._first_names.items()
             }
             self.periods = {name: Periods(journal, name) for name in config.monitors}
             self.deployments = {name: deployment_of(journal, name) for name in config.monitors}
@@ -73,14 +77,14 @@ class Monitoring:
             while self._changed_watches:
                 self.watches[self._changed_watches.pop()].save()
             while self._changed_rhythms:
-                source = self._changed_rhythms.pop()
-                self._journal.watching.remember("rhythm", self._first_names[source], self.rhythms[source])
+                feed = self._changed_rhythms.pop()
+                self._journal.watching.remember("rhythm", self._first_names[feed], self.rhythms[feed])
             store_events(self._journal, self.alarms, partial(next_step, self._config, self._journal))
 
-    def note_delivery(self, source: str, acquired: int, written: int, is_plate: bool) -> None:
-        """Let the source's rhythm learn from a file or a message with new readings."""
-        self.rhythms[source].note(acquired, written, is_plate)
-        self._changed_rhythms.add(source)
+    def note_delivery(self, feed: str, acquired: int, written: int, is_plate: bool) -> None:
+        """Let the rhythm of a source, or of one of its vessels, learn from a file or a message with new readings."""
+        self.rhythms[feed].note(acquired, written, is_plate)
+        self._changed_rhythms.add(feed)
 
     def add_check(self, check: Check) -> None:
         """Store the check of a reference standard, which holds for the results from its time on."""

@@ -10,19 +10,23 @@ import msgspec
 
 from titerwatch.core.result import PROBABILITY
 from titerwatch.daemon.commands.limits import basis_of
+from titerwatch.daemon.commands.set_points import declared_moves
 from titerwatch.daemon.config.file import Monitor
 from titerwatch.daemon.journal.stores.watching import AnalyteState, SeriesKey, Span
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.book import AlarmBook, AlarmHandle
+from titerwatch.daemon.monitoring.drift import DriftWatch
 from titerwatch.daemon.monitoring.events import AlarmKey
 from titerwatch.daemon.monitoring.format_1 import SharedState
 from titerwatch.daemon.monitoring.monitor import MonitorWatch, SourceState
-from titerwatch.daemon.monitoring.series import Rules, Series, SeriesState
+from titerwatch.daemon.monitoring.rules import Rules
+from titerwatch.daemon.monitoring.series import Series, SeriesState
+from titerwatch.daemon.monitoring.set_points import Plan
 from titerwatch.daemon.monitoring.standards import Standards
 from titerwatch.daemon.times import now
 from titerwatch.daemon.worker.messages import NO_MODEL, ModelFacts
 
-_KINDS_OF_A_SOURCE = "drift", "specification", "class", "suspect", "late", "control"
+_KINDS_OF_A_SOURCE = "drift", "specification", "warning", "class", "suspect", "late", "control"
 
 
 def charted_sources(monitor: Monitor, facts: ModelFacts) -> list[str]:
@@ -71,6 +75,7 @@ class StoredWatch:
                 is_class=unit == PROBABILITY,
                 is_unwanted=analyte in monitor.alarm_classes,
                 smoothing=monitor.smoothing,
+                plan=Plan(monitor.phases, declared_moves(journal, name, analyte), monitor.settling_minutes),
             )
             for source, loaded in self._load_series(rules, named).items():
                 series[source][analyte] = loaded
@@ -88,7 +93,11 @@ class StoredWatch:
         """Store the limits and the history that its series have gained."""
         for source, by_analyte in self.watch.series.items():
             for analyte, series in by_analyte.items():
-                _store_steps(self._journal, SeriesKey(self._name, analyte, self._first_names[source]), series)
+                key = SeriesKey(self._name, analyte, self._first_names[source])
+                while series.drift.dropped:
+                    self._journal.watching.forget_baseline(key.of_vessel(series.drift.dropped.pop()))
+                for vessel, watch in series.drift.named():
+                    self._store_steps(key.of_vessel(vessel), watch)
 
     def save(self) -> None:
         """Store the watch's state."""
@@ -110,13 +119,32 @@ class StoredWatch:
         for source, name_in_alarms in named.items():
             key = SeriesKey(self._name, rules.analyte, self._first_names[source])
             state = states.get(key.source, SeriesState())
-            change, limits = store.limits(key, self._basis)
-            series = Series(rules, self._book, self._name, name_in_alarms, state, limits, store.baseline(key))
-            if (state.basis, state.limits_change) != (self._basis, change):
-                state.basis, state.limits_change = self._basis, change
-                series.start_anew(limits, now())
-            by_source[source] = series
+            series = by_source[source] = Series(rules, self._book, self._name, name_in_alarms, state)
+            for vessel, watch in series.drift.named():
+                self._resume(key.of_vessel(vessel), watch, state)
+            state.basis = self._basis
         return by_source
+
+    def _resume(self, key: SeriesKey, watch: DriftWatch, state: SeriesState) -> None:
+        """Give a drift watch its stored limits and history, or have it start anew if those limits are new to it."""
+        change, limits = self._journal.watching.limits(key, self._basis)
+        if (state.basis, watch.memory.limits_change) == (self._basis, change):
+            watch.go_on_with(limits, self._journal.watching.baseline(key))
+            return
+        watch.memory.limits_change = change
+        watch.start_anew(limits, state.schedule.set_point, now())
+
+    def _store_steps(self, key: SeriesKey, watch: DriftWatch) -> None:
+        """Store the limits and the history that a drift watch has gained."""
+        store = self._journal.watching
+        for step in watch.take_steps():
+            if step.learned:
+                detail = {"analyte": key.analyte, "source": key.source, "basis": self._basis, "limits": step.learned}
+                watch.memory.limits_change = self._journal.changes.add("titerwatch", "limits", key.monitor, detail)
+            if step.remembered:
+                store.extend_baseline(key, [step.remembered])
+            if step.forgets_history:
+                store.forget_baseline(key)
 
     def _states_of_format_1(self, analyte: str, named: Mapping[str, str]) -> dict[str, SeriesState]:
         """Return for each source a copy of the one state that a journal of format 1 had. Take over its baseline too."""
@@ -152,16 +180,3 @@ class StoredWatch:
             book.make_way(old_key, now())
         for new_key, message in messages.items():
             AlarmHandle(book, new_key).raise_(now(), message)
-
-
-def _store_steps(journal: Journal, key: SeriesKey, series: Series) -> None:
-    """Store the limits and the history that a series has gained."""
-    for step in series.take_steps():
-        if step.learned:
-            detail = {"analyte": key.analyte, "source": key.source, "basis": series.state.basis, "limits": step.learned}
-            journal.changes.add("titerwatch", "limits", key.monitor, detail)
-            series.state.limits_change, _ = journal.watching.limits(key, series.state.basis)
-        if step.remembered:
-            journal.watching.extend_baseline(key, [step.remembered])
-        if step.forgets_history:
-            journal.watching.forget_baseline(key)

@@ -33,7 +33,8 @@ class Health:
     ) -> None:
         self._journal, self._monitoring = journal, monitoring
         self._sources, self._silence, self._outputs = sources, silence, outputs
-        self._possible_alarms = self._alarms_of(config)
+        # Which alarms of silence can stand changes as rhythms are learned.
+        self._left_over = {key for key in monitoring.alarms.active - self._alarms_of(config) if key.kind != "silence"}
 
     def update_alarms(self, disk: Disk, config_problem: str | None) -> None:
         """Bring these alarms up to date. Call often, within the monitoring's transaction."""
@@ -42,9 +43,9 @@ class Health:
         alarms.reflect(_CONFIG, now(), config_problem, "the config is in order again")
         alarms.unshelve_due(now())
         self._monitoring.standards.update_alarms(alarms, now())
-        for key in sorted(alarms.active - self._possible_alarms):
-            if key.kind != "silence":  # which of those can stand changes as rhythms are learned
-                alarms.clear(key, now(), "no longer in the config")
+        for key in sorted(self._left_over):
+            alarms.clear(key, now(), "no longer in the config")
+        self._left_over = set()
         for name, problem in self._sources.problems.items():
             alarms.reflect(AlarmKey("source", name), now(), problem, "it can be read again", is_news=False)
         self._sources.losses.update_alarms(alarms)
@@ -75,6 +76,8 @@ class Health:
             keys |= {AlarmKey("bias", monitor, analyte) for analyte in self._monitoring.facts[monitor].units}
         for source in config.sources:
             keys |= {AlarmKey("source", source), AlarmKey("unreadable", source)}
+        for settings in config.monitors.values():
+            keys |= {AlarmKey("vessel", source) for source in settings.sources if settings.vessel}
         for forwarder in self._outputs:
             keys |= {AlarmKey("output", forwarder.name), AlarmKey("refused", forwarder.name)}
         return keys

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.monitoring.events import AlarmKey
-from titerwatch.daemon.monitoring.readings import is_quiet
 from titerwatch.daemon.pipeline.recorder import Recorder
 from titerwatch.daemon.times import SECOND, now, readable_time
 
@@ -55,24 +54,24 @@ class Silence:
         """Return, by source, the age up to which the monitor's latest value is current."""
         settings, rhythms = self._config.monitors[monitor], self._monitoring.rhythms
         return {
-            source: settings.silence_seconds or rhythms[source].patience() or FRESH_SECONDS
+            source: settings.silence_seconds or rhythms[settings.feed(source)].patience() or FRESH_SECONDS
             for source in settings.sources
         }
 
     def update_alarms(self) -> None:
         """Raise and clear the alarms. One from an earlier run stands until a reading comes."""
         alarms, expected = self._monitoring.alarms, set[AlarmKey]()
-        for monitor in self._config.monitors:
+        for monitor, settings in self._config.monitors.items():
             phase = self._monitoring.periods[monitor].at(now()).phase
-            if is_quiet(phase):
+            if is_quiet := settings.is_quiet(phase):
                 self._since[monitor] = dict.fromkeys(self._since[monitor], time.monotonic())
             for expectation in self._expectations(monitor):
                 expected.add(expectation.key)
-                if is_quiet(phase):
+                if is_quiet:
                     alarms.clear(expectation.key, now(), f"no reading is expected in the phase {phase}")
                 elif self._share(expectation) > 1:
                     alarms.raise_(expectation.key, now(), self._message(expectation))
-                elif self._last_reading.keys() & expectation.sources:
+                elif self._last_reading.keys() & map(settings.feed, expectation.sources):
                     alarms.clear(expectation.key, now(), "readings are arriving again")
         for key in sorted(alarms.active - expected):
             if key.kind == "silence":
@@ -97,7 +96,7 @@ class Silence:
             expectations.append(Expectation(AlarmKey("silence", monitor), quietest, settings.silence_seconds))
             watched_alone = [source for group in groups if len(group) > 1 for source in group]
         for source in watched_alone:
-            if patience := self._monitoring.rhythms[source].patience():
+            if patience := self._monitoring.rhythms[settings.feed(source)].patience():
                 key = AlarmKey("silence", monitor, source=source if len(settings.sources) > 1 else "")
                 expectations.append(Expectation(key, [source], max(patience, settings.silence_seconds or 0.0)))
         return expectations
@@ -111,7 +110,8 @@ class Silence:
 
     def _silent_seconds(self, monitor: str, sources: Iterable[str]) -> float:
         """Return the seconds for which all these sources have been silent, since the monitor's last quiet phase."""
-        begins = (max(self._since[monitor][source], self._last_reading.get(source, -math.inf)) for source in sources)
+        since, feed = self._since[monitor], self._config.monitors[monitor].feed
+        begins = (max(since[source], self._last_reading.get(feed(source), -math.inf)) for source in sources)
         return time.monotonic() - max(begins)
 
     def _share(self, expectation: Expectation) -> float:
@@ -120,7 +120,7 @@ class Silence:
 
     def _message(self, expectation: Expectation) -> str:
         """Return the alarm's message, which says when the last file was written if that is known."""
-        last = max(self._monitoring.rhythms[source].written for source in expectation.sources)
+        feeds = list(map(self._config.monitors[expectation.key.subject].feed, expectation.sources))
+        last = max(self._monitoring.rhythms[feed].written for feed in feeds)
         since = last or now() - math.floor(SECOND * self._silent_seconds(expectation.key.subject, expectation.sources))
-        sources = " or ".join(expectation.sources)
-        return f"no reading from {sources} for {expectation.seconds:g} s, since {readable_time(since)}"
+        return f"no reading from {' or '.join(feeds)} for {expectation.seconds:g} s, since {readable_time(since)}"

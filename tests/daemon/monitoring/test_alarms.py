@@ -4,7 +4,8 @@ from support.spectra import measure, two_column
 from titerwatch.core.result import Result
 from titerwatch.daemon.monitoring.book import AlarmBook
 from titerwatch.daemon.monitoring.readings import Answer, Reading, Well
-from titerwatch.daemon.monitoring.series import Rules, Series
+from titerwatch.daemon.monitoring.rules import Rules
+from titerwatch.daemon.monitoring.series import Series
 from titerwatch.daemon.monitoring.specification import Specification
 from titerwatch.simulation.qualify.waiting import wait_for
 
@@ -28,7 +29,7 @@ def reading(value, time, sample="s", quality="good", sound=True, **facts):
 
 def feed(watch, values, start=0, **facts):
     """Return whether each was late."""
-    return [watch.observe([reading(value, time, **facts)], NOW) for time, value in enumerate(values, start)]
+    return [watch.observe([reading(value, time, **facts)], NOW) is None for time, value in enumerate(values, start)]
 
 
 def plate(name, time, **values):

@@ -6,18 +6,19 @@ import numpy as np
 import pytest
 
 from titerwatch.daemon.monitoring.smoothing import Smoother
+from titerwatch.daemon.monitoring.turns import Turns
 from titerwatch.daemon.outputs.influxdb.points import rescored_point
 
 MINUTE = 60 * 10**6
 
 
 def averages(values, size=9, batches=None, minutes=None):
-    smoother = Smoother()
+    smoother, turns, smoothed = Smoother(), Turns(), []
     batches, minutes = batches or [""] * len(values), minutes or range(len(values))
-    return [
-        smoother.average(minute * MINUTE, float(value), batch, size)
-        for minute, value, batch in zip(minutes, values, batches, strict=True)
-    ]
+    for minute, value, batch in zip(minutes, values, batches, strict=True):
+        turns.batches.take(batch)
+        smoothed.append(smoother.average(minute * MINUTE, float(value), turns, size))
+    return smoothed
 
 
 def test_it_lowers_noise_nearly_as_a_mean_does_and_looks_only_back(rng):
