@@ -77,3 +77,34 @@ def test_replicates_that_come_regularly_are_a_rhythm(replicates, apart, cycle):
         moment = round((start + number // replicates * cycle + number % replicates * apart) * 1e6)
         rhythm.note(moment, moment)
     assert max(60, 3 * cycle) <= rhythm.patience() <= max(60, 5.01 * cycle)
+
+
+@pytest.mark.parametrize("by", ["name", "batch"])
+@pytest.mark.parametrize(("level", "kind"), [(5, "specification"), (None, "suspect")])
+def test_a_second_failing_reactor_is_not_hidden_behind_the_alarm_of_the_first(desk, rng, by, level, kind):
+    line = desk(limits=LIMITS)
+    line.deliver(multiplexed(rng, [10, 10, 10, 10], 2, by), multiplexed(rng, [10, level, 10, 10], 8, by))
+    line.deliver(multiplexed(rng, [10, level, 10, level], 8, by))
+    assert line.alarms() == [(kind, "raised"), (kind, "cleared"), (kind, "raised")]
+    assert all(name in line.standing()[kind, ""].message for name in ("reactor1", "reactor3"))
+
+
+def test_reactors_that_take_turns_at_their_own_levels_each_get_drift_limits_and_an_average(desk, rng):
+    line = desk(drift={"baseline": 30}, smoothing=5)
+    line.deliver(multiplexed(rng, [6, 10, 14], 45, "name"))
+    line.restart()
+    assert [result.smoothed for result in line.results()[-3:]] == pytest.approx([6, 10, 14], abs=0.2)
+    assert line.alarms() == []
+    line.deliver(multiplexed(rng, [6, 10.6, 14], 15, "name"))  # far less than the reactors differ by
+    assert line.events() == [("drift", "reactor1", "raised")]
+    line.restart()
+    line.deliver(multiplexed(rng, [6], 2, "name"), multiplexed(rng, [6, 10], 30, "name"))
+    assert line.standing() == {}
+
+
+def test_limits_that_are_learned_by_hand_are_each_reactor_s_own(desk, rng):
+    line = desk()
+    line.deliver(multiplexed(rng, [6, 10, 14], 40, "name"))
+    line.command("learn", "--from", "2020-01-01 00:00", "--reason", "a good day")
+    line.deliver(multiplexed(rng, [6, 10, 13.4], 15, "name"))
+    assert line.events() == [("drift", "reactor2", "raised")]
