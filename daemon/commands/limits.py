@@ -5,13 +5,17 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.samples.vessels import vessel_in
+from titerwatch.daemon.commands.batches.periods import Periods
 from titerwatch.daemon.commands.models import deployment_of
 from titerwatch.daemon.commands.requests import Learn
+from titerwatch.daemon.commands.set_points import plan_of
 from titerwatch.daemon.config.file import Monitor
 from titerwatch.daemon.journal.stores.watching import Span
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.charts.history import GoodReading, learn_from
 from titerwatch.daemon.monitoring.charts.limits import Limits
+from titerwatch.daemon.monitoring.set_points import at_one_level
 from titerwatch.daemon.times import EVER
 from titerwatch.daemon.worker.messages import NO_MODEL
 
@@ -35,13 +39,18 @@ def learn_limits(journal: Journal, monitor: Monitor, command: Learn, user: str) 
         raise TiterwatchError("a course is learned from good batches: name them with --batch")
     journal.changes.add(user, "learn", name, {"reason": command.reason})
     span = Span(command.start or 0, command.end or EVER, command.batches, phases=monitor.phases)
+    periods = Periods(journal, name)
     for analyte in journal.watching.analytes(name):
         detail = {"analyte": analyte, "basis": basis_of(monitor, model)}
         if not names_history:
             journal.changes.add(user, "limits", name, detail | {"limits": None})
             yield f"{name}: {analyte} learns from its next {monitor.drift.baseline} good readings"
             continue
-        histories = _histories(journal, name, analyte, model, span)
+        plan = plan_of(journal, name, monitor, analyte)
+        histories = {
+            source: at_one_level(history, plan, analyte, lambda time: periods.at(time).phase)
+            for source, history in _histories(journal, name, analyte, model, span).items()
+        }
         learned, refusals = _learn_each(histories, monitor, analyte)
         for source, limits in learned.items():
             history = {"start": span.start, "end": span.end, "batches": span.batches}
@@ -52,14 +61,17 @@ def learn_limits(journal: Journal, monitor: Monitor, command: Learn, user: str) 
 
 
 def _histories(journal: Journal, monitor: str, analyte: str, model: str, span: Span) -> dict[str, list[GoodReading]]:
-    """Return the good readings of each of the analyte's series, by its source's first name."""
-    histories: dict[str, list[GoodReading]] = {
-        source: [] for source in journal.watching.series_states(monitor, analyte)
-    }
+    """Return the good readings of each of the analyte's series, and of each named vessel in them, by their keys."""
+    states = journal.watching.series_states(monitor, analyte)
+    histories: dict[str, list[GoodReading]] = {source: [] for source in states}
     is_one_series = len(histories) == 1  # then it has the readings of all the sources
     for source, readings in journal.watching.good_readings(monitor, analyte, model, span).items():
         series = next(iter(histories)) if is_one_series else source
         histories[series] = sorted([*histories.get(series, []), *readings], key=attrgetter("time"))
+    for source, state in states.items():
+        for vessel in state.vessels:
+            by_source = journal.watching.good_readings(monitor, analyte, model, span._replace(sample=vessel))
+            histories[vessel_in(source, vessel)] = by_source.get(source, [])
     return histories
 
 

@@ -1,6 +1,5 @@
 """Declare that an analyte's set point changes, and look up the changes that were declared."""
 
-import math
 from operator import attrgetter
 
 from titerwatch.core.errors import TiterwatchError
@@ -10,7 +9,7 @@ from titerwatch.daemon.config.messages import suggestion
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.charts.limits import ABSURD
-from titerwatch.daemon.monitoring.set_points import Move, SetPoint
+from titerwatch.daemon.monitoring.set_points import Move, Plan, SetPoint
 from titerwatch.daemon.times import MINUTE, now, readable_time
 
 _KIND = "set point"
@@ -19,7 +18,7 @@ _KIND = "set point"
 def declare_set_point(journal: Journal, name: str, monitor: Monitor, command: Command, user: str) -> str:
     """Record a monitor's change of set point, and return the reply."""
     analyte, level, by = command.analyte, command.level, command.by
-    if (level is None) == (by is None) or not math.fabs(level or by or 0.0) < ABSURD:
+    if (level is None) == (by is None) or not abs(level or by or 0.0) < ABSURD:
         raise TiterwatchError("give the new set point as a number, or else how far it moves")
     if analyte not in (analytes := journal.watching.analytes(name)):
         hint = suggestion(analyte, analytes) if analytes else "start the daemon once"
@@ -35,12 +34,12 @@ def declare_set_point(journal: Journal, name: str, monitor: Monitor, command: Co
     return f"{name}: from {readable_time(time)} the target of {analyte} {change}; drift is watched again from {settled}"
 
 
-def declared_moves(journal: JournalReader, monitor: str, analyte: str) -> list[Move]:
-    """Return an analyte's changes of set point in order of time, with those from before its monitor was renamed."""
+def plan_of(journal: JournalReader, monitor: str, settings: Monitor, analyte: str) -> Plan:
+    """Return all that moves an analyte's target, with what was declared before its monitor was renamed."""
     moves = [
         Move(change.id, detail["time"], SetPoint(detail["level"], detail["by"]), detail["settling_minutes"])
         for name in (*journal.changes.former_names(monitor), monitor)
         for change in journal.changes.of_kind(_KIND, name)
         if (detail := change.detail)["analyte"] == analyte
     ]
-    return sorted(moves, key=attrgetter("time", "id"))
+    return Plan(settings.phases, sorted(moves, key=attrgetter("time", "id")), settings.settling_minutes)

@@ -43,7 +43,7 @@ class ClassCheck(msgspec.Struct):
             if also:
                 parts.append(f"so are {', '.join(also)}")
             if is_news:
-                alarm.replace(first.time, "; ".join(parts) + self.vessels.others(turns), call.value)
+                alarm.replace(first.time, "; ".join(parts) + self.vessels.in_words, call.value)
         elif not is_late and not (plate and plate == self.plate):  # a plate's other wells undo nothing
             for result in (reading.result for reading in readings if reading.result.quality != "bad"):
                 self.others = self.others + 1 if result.quality == "good" else 0

@@ -1,10 +1,12 @@
 """Where a series is meant to be, as its phases and its declared set points move that. Times are in microseconds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from statistics import median
 from typing import NamedTuple
 
 import msgspec
 
+from titerwatch.daemon.monitoring.charts.history import GoodReading
 from titerwatch.daemon.monitoring.phases import USUAL_SETTLING_MINUTES, Phase, phase_key, phase_named
 from titerwatch.daemon.times import MINUTE
 
@@ -76,3 +78,26 @@ class Schedule(msgspec.Struct):
         self.set_point = SetPoint(level, by + move.to.by) if move.to.level is None else move.to
         self.settled, self.left_phase = move.time + round(move.settling_minutes * MINUTE), None
         self.made.add(move.id)
+
+
+def at_one_level(
+    history: Sequence[GoodReading], plan: Plan, analyte: str, phase_at: Callable[[int], str]
+) -> list[GoodReading]:
+    """Return a history as it would have been with no planned change, so that no step is learned as spread.
+
+    Readings that were settling, or of a phase with no drift chart, are left out.
+    """
+    schedule, charted = Schedule(), []
+    values: dict[SetPoint, list[float]] = {}
+    for reading in history:
+        phase = phase_at(reading.time)
+        schedule.advance(plan, analyte, reading.time, phase)
+        if reading.time >= schedule.settled and phase_named(plan.phases, phase).drift:
+            charted.append((reading, schedule.set_point))
+            values.setdefault(schedule.set_point, []).append(reading.value)
+    if not charted:
+        return []
+    levels = {set_point: median(of_set_point) for set_point, of_set_point in values.items()}
+    usual = next((point for point in reversed(levels) if point.level is None), charted[-1][1])
+    offsets = {set_point: level - levels[usual] + usual.by for set_point, level in levels.items()}
+    return [reading._replace(value=reading.value - offsets[set_point]) for reading, set_point in charted]

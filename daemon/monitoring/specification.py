@@ -132,7 +132,7 @@ class SpecificationCheck(msgspec.Struct):
         if not alarm.stands or self.is_late or is_news or is_turn:
             self.has_turned = alarm.stands and not self.is_late and breach != self.breach
             self.breach, self.is_late, self.since_breach = breach, False, 0
-            message = _message(first, list(self.failed.values())) + self.vessels.others(turns)
+            message = _message(first, list(self.failed.values())) + self.vessels.in_words
             alarm.replace(first.time, message, first.value, first.inquiry(first.time, normal_until))
 
     def observe_late(

@@ -79,10 +79,10 @@ class FailingVessels(msgspec.Struct):
         self.passes[vessel] = 0
         return has_joined
 
-    def others(self, turns: Turns) -> str:
-        """Return words to end an alarm's message with, about the failing vessels beside the latest reading's."""
-        others = [vessel for vessel in self.passes if vessel != turns.vessel]
-        return f"; the alarm also stands for {', '.join(others)}" if others else ""
+    @property
+    def in_words(self) -> str:
+        """Return words to end an alarm's message with, if several vessels fail."""
+        return f"; the alarm stands for {', '.join(self.passes)}" if len(self.passes) > 1 else ""
 
     def hold_alarm(self, turns: Turns, has_passed: bool, needed: int) -> bool:
         """Take a reading that has not failed, and return whether any vessel still lacks `needed` passes in a row."""

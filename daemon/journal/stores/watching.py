@@ -43,6 +43,7 @@ class Span(NamedTuple):
     end: int = EVER
     batches: Collection[str] = ()  # none means any
     after: int = 0  # a result's id
+    sample: str | None = None  # None means any
     phases: Mapping[str, Phase] = {}  # the monitor's, which say whether a result is of a quiet one and so left out
 
 
@@ -133,9 +134,10 @@ class WatchStore:
         query = f"""SELECT source, time, results.sample, metadata, value, coalesce(high - low, 0), batch, phase,
             measurement {JOINED} WHERE {SAMPLES} AND model = ? AND quality = 'good' AND results.id > ?
             AND time BETWEEN ? AND ? AND (? OR batch IN (SELECT atom FROM json_each(?)))
+            AND results.sample = coalesce(?, results.sample)
             ORDER BY time DESC, results.id DESC LIMIT {MAX_HISTORY}"""
         batches = json_text(list(span.batches))
-        values = monitor, analyte, model, span.after, span.start, span.end, not span.batches, batches
+        values = monitor, analyte, model, span.after, span.start, span.end, not span.batches, batches, span.sample
         replicates: dict[tuple[str, int, object], list[GoodReading]] = {}
         names = self._source_names()
         for row in reversed(self._db.execute(query, values).fetchall()):

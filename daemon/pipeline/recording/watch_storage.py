@@ -10,7 +10,7 @@ import msgspec
 
 from titerwatch.core.result import PROBABILITY
 from titerwatch.daemon.commands.limits import basis_of
-from titerwatch.daemon.commands.set_points import declared_moves
+from titerwatch.daemon.commands.set_points import plan_of
 from titerwatch.daemon.config.file import Monitor
 from titerwatch.daemon.journal.stores.watching import AnalyteState, SeriesKey, Span
 from titerwatch.daemon.journal.writer import Journal
@@ -21,7 +21,6 @@ from titerwatch.daemon.monitoring.format_1 import SharedState
 from titerwatch.daemon.monitoring.monitor import MonitorWatch, SourceState
 from titerwatch.daemon.monitoring.rules import Rules
 from titerwatch.daemon.monitoring.series import Series, SeriesState
-from titerwatch.daemon.monitoring.set_points import Plan
 from titerwatch.daemon.monitoring.standards import Standards
 from titerwatch.daemon.times import now
 from titerwatch.daemon.worker.messages import NO_MODEL, ModelFacts
@@ -75,7 +74,7 @@ class StoredWatch:
                 is_class=unit == PROBABILITY,
                 is_unwanted=analyte in monitor.alarm_classes,
                 smoothing=monitor.smoothing,
-                plan=Plan(monitor.phases, declared_moves(journal, name, analyte), monitor.settling_minutes),
+                plan=plan_of(journal, name, monitor, analyte),
             )
             for source, loaded in self._load_series(rules, named).items():
                 series[source][analyte] = loaded

@@ -1,5 +1,6 @@
 """One probe that serves several reactors, each with a monitor that is made from one monitor's settings."""
 
+import hashlib
 import time
 
 import numpy as np
@@ -45,7 +46,7 @@ def test_each_vessel_has_its_own_batch_and_alarm_from_its_first_turn(desk, rng):
     line = desk(vessels=["R1", "R2", "R3", "R4"], vessel_column="channel", limits=LIMITS)
     line.command("batch", "B7", "--monitor", "line.R2")
     line.deliver(log(rng, {"R1": 10, "R2": 5, "R3": 10, "R4": 10}, 3, "channel"))
-    assert [(result.monitor, result.batch) for result in line.results()[:2]] == [("line.R1", ""), ("line.R2", "B7")]
+    assert {result.monitor for result in line.results() if result.batch == "B7"} == {"line.R2"}
     assert len(line.results()) == 12
     assert [(event.subject, event.state) for event in line.journal.alarm_events()] == [("line.R2", "raised")]
 
@@ -98,6 +99,7 @@ def test_one_model_is_trained_on_all_the_vessels_and_promoted_on_them_all(desk, 
     model = tmp_path / "new.onnx"
     said = in_process.call("train", line.config_path, "--method", "pls", "--out", model)
     assert all(words in said.stderr for words in ("12 lab samples of line.R1", "12 lab samples of line.R2", "line.R3"))
-    reply = line.command("model promote", model, "--reason", "better", "--force")
-    assert len({deployment.live for deployment in line.recorder.monitoring.deployments.values()}) == 1
-    assert len(reply.splitlines()) == 3
+    in_process.output("model", "promote", line.config_path, model, "--reason", "better", "--force")
+    line.restart()
+    live_models = [deployment.live for deployment in line.recorder.monitoring.deployments.values()]
+    assert live_models == [hashlib.sha256(model.read_bytes()).hexdigest()] * 3
