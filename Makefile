@@ -24,6 +24,7 @@ lint: $(VENV)/.dev
 	$(foreach package,$(PACKAGES),ln -sfn ../../../$(package) $(LINKS)/titerwatch/$(package);)
 	ln -sf ../../../api/__init__.py $(LINKS)/titerwatch/
 	cd $(LINKS) && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml -p titerwatch
+	cd $(LINKS) && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml -p titerwatch --platform win32 --cache-dir .mypy_windows
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-logo
 
 test-long: $(VENV)/.dev

@@ -1,7 +1,9 @@
 """Whole files: written so that a reader or a power cut never sees half of one, and read within a limit."""
 
 import os
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -11,6 +13,9 @@ from titerwatch.core.errors import TiterwatchError
 MAX_MODEL_BYTES = 2**30
 MANIFEST_START = b"{"  # of a model file that has no graph; no ONNX file starts so
 _USUAL_MODE = 0o666  # which the umask then narrows
+# Windows refuses to replace or remove a file that is open, as in a virus scanner, and to open one that is going.
+IN_USE_SECONDS = 2.0 if sys.platform == "win32" else 0.0
+_IN_USE_POLL_SECONDS = 0.005
 
 
 def model_bytes(path: Path | str) -> bytes:
@@ -24,6 +29,23 @@ def model_bytes(path: Path | str) -> bytes:
         return file.read_bytes()
     except OSError as error:
         raise TiterwatchError(f"{path}: {error.strerror}") from error
+
+
+def when_free[Outcome](use_file: Callable[[], Outcome]) -> Outcome:
+    """Return what a use of a file gives. On Windows, wait a while for another process to let go of that file."""
+    deadline = time.monotonic() + IN_USE_SECONDS
+    while True:
+        try:
+            return use_file()
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(_IN_USE_POLL_SECONDS)
+
+
+def remove_file(path: Path) -> None:
+    """Remove a file, if it is there, once no other process has it open."""
+    when_free(lambda: path.unlink(missing_ok=True))
 
 
 def write_whole(path: Path, *content: bytes | memoryview, durable: bool = True, mode: int | None = None) -> None:
@@ -47,6 +69,6 @@ def writing_whole(path: Path, durable: bool = True, mode: int | None = None) -> 
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(path)
+        when_free(lambda: partial.replace(path))
     finally:
-        partial.unlink(missing_ok=True)
+        remove_file(partial)

@@ -17,6 +17,7 @@ from titerwatch.daemon.commands.lab.joining import units_differ
 from titerwatch.daemon.config.file import Config, ConfigError, Document, Monitor, entries, parse_config, read_yaml
 from titerwatch.daemon.config.messages import suggestion
 from titerwatch.daemon.outputs import Outputs
+from titerwatch.daemon.state import share_mistake
 from titerwatch.daemon.worker.messages import ModelFacts
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.drivers.sources.folder import FolderSettings
@@ -177,6 +178,8 @@ def state_mistakes(config: Config) -> list[str]:
     """Return why the state folder cannot be where the config puts it, if it cannot."""
     if files := [path for path in (config.state, *config.state.parents) if path.is_file()]:
         return [f"state: {files[0]} is a file; name a folder"]
+    if mistake := share_mistake(config.state):
+        return [f"state: {mistake}"]
     return [
         f"state: it lies inside the folder of sources.{name}, where nothing may be written; move it out"
         for name, source in config.sources.items()

@@ -1,12 +1,13 @@
 """What the running daemon writes about itself, twice a second, for other processes to read."""
 
+import sys
 import time
 from pathlib import Path
 
 import msgspec
 import psutil
 
-from titerwatch.core.files import write_whole
+from titerwatch.core.files import remove_file, when_free, write_whole
 
 FILE_NAME = "status.json"
 STALE_SECONDS = 30.0  # an older heartbeat is from a daemon that hangs, or that was killed
@@ -43,13 +44,17 @@ class Heartbeat(msgspec.Struct):
 
     def write(self, state: Path) -> None:
         """Replace the state folder's heartbeat in one step, so that no reader sees half of it."""
-        write_whole(state / FILE_NAME, msgspec.json.encode(self), durable=False)
+        try:
+            write_whole(state / FILE_NAME, msgspec.json.encode(self), durable=False)
+        except PermissionError:
+            if sys.platform != "win32":  # there, any viewer that keeps the file open would stop the daemon
+                raise
 
 
 def read_heartbeat(state: Path) -> Heartbeat | None:
     """Return the heartbeat of the daemon that runs on this state folder, or None if none does."""
     try:
-        heartbeat = msgspec.json.decode((state / FILE_NAME).read_bytes(), type=Heartbeat)
+        heartbeat = msgspec.json.decode(when_free((state / FILE_NAME).read_bytes), type=Heartbeat)
         is_alive = psutil.Process(heartbeat.pid).status() != psutil.STATUS_ZOMBIE
     except FileNotFoundError, msgspec.DecodeError, psutil.NoSuchProcess:
         return None
@@ -58,4 +63,4 @@ def read_heartbeat(state: Path) -> Heartbeat | None:
 
 def remove_heartbeat(state: Path) -> None:
     """Let other processes see at once that the daemon no longer serves."""
-    (state / FILE_NAME).unlink(missing_ok=True)
+    remove_file(state / FILE_NAME)

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.files import write_whole
+from titerwatch.core.files import remove_file, write_whole
 from titerwatch.core.slim.field import Field
 
 FOLDER = "images"
@@ -39,7 +39,7 @@ def remove_images(state: Path, digests: Iterable[bytes]) -> None:
     """Delete those of these images that were kept."""
     if (state / FOLDER).is_dir():
         for digest in digests:
-            _path(state, digest).unlink(missing_ok=True)
+            remove_file(_path(state, digest))
 
 
 def kept_image(state: Path, digest: bytes, sample: str) -> Field | None:

@@ -3,21 +3,42 @@
 import errno
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
+import psutil
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.files import write_whole
 
 JOURNAL_FILE = "journal.sqlite"
+_NETWORK_FILE_SYSTEMS = {
+    *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "afpfs", "webdav", "davfs", "ceph", "glusterfs", "lustre"),
+    *("beegfs", "gpfs", "sshfs", "rclone", "s3fs", "gcsfuse", "gvfsd-fuse"),
+}
+_SHARE_DRIVE = re.compile(r"\\\\(\?\\UNC\\|[^?.])", re.IGNORECASE)  # \\server\share, but not the local \\?\C:
 
 
 class BusyError(TiterwatchError):
     """Another process holds the state folder's lock."""
+
+
+def share_mistake(state: Path) -> str | None:
+    """Return why the state folder cannot be used, if it is on a network share."""
+    folder = state.resolve()  # on Windows, this turns a mapped drive into its share's name
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if folder.is_relative_to(mount.mountpoint)]
+    mounts.sort(key=lambda mount: len(mount.mountpoint))  # the last of those on one point hides the others
+    kind = mounts[-1].fstype.removeprefix("fuse.") if mounts else ""
+    if kind in _NETWORK_FILE_SYSTEMS or _SHARE_DRIVE.match(folder.drive):
+        return (
+            f"{state} is on a network share, where SQLite's locks do not hold and the journal could be damaged; "
+            "put it on a disk of this computer, and use the share for `titerwatch backup`"
+        )
+    return None
 
 
 @contextmanager
@@ -26,6 +47,8 @@ def locked(state: Path, as_owner: bool = False) -> Iterator[None]:
 
     With `as_owner`, another account is refused, since the daemon could not use the files that it would leave.
     """
+    if mistake := share_mistake(state):
+        raise TiterwatchError(mistake)
     state.mkdir(parents=True, exist_ok=True)
     journal = state / JOURNAL_FILE
     owned = journal if journal.exists() else state

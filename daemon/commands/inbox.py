@@ -17,7 +17,7 @@ import msgspec
 import psutil
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.files import write_whole
+from titerwatch.core.files import when_free, write_whole
 from titerwatch.daemon.commands.actions import carry_out
 from titerwatch.daemon.commands.requests import (
     Command,
@@ -131,7 +131,7 @@ def serve_inbox(state: Path, submit: Submit) -> None:
             reply = submit(command, user)
         write_whole(path.with_suffix(".reply"), msgspec.msgpack.encode(reply), durable=False)
     for path in (state / FOLDER).glob("*.reply"):
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, PermissionError):  # on Windows, its sender may be reading it
             if time.time() - path.lstat().st_mtime > PATIENCE_SECONDS:
                 path.unlink()
 
@@ -142,14 +142,14 @@ def _take(request: Path) -> tuple[bytes, str]:
     is_sound = stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and status.st_size <= MAX_BYTES
     is_fresh = abs(time.time() - status.st_mtime) < PATIENCE_SECONDS
     content = request.read_bytes() if is_sound and is_fresh else b""
-    request.unlink()
+    when_free(request.unlink)
     return content, user
 
 
 def _withdraw(request: Path) -> bool:
     """Remove a command's file, and return whether that came before the daemon's `_take`. Only one of the two can."""
     try:
-        request.unlink()
+        when_free(request.unlink)
     except FileNotFoundError:
         return False
     return True
@@ -171,7 +171,7 @@ def _ask(state: Path, pid: int, content: bytes) -> Reply | None:
     _await(answer, is_hopeful=lambda: psutil.pid_exists(pid))  # a long command holds up the heartbeat
     if not answer.exists():
         raise OutcomeUnknownError
-    reply = msgspec.msgpack.decode(answer.read_bytes(), type=Reply)
+    reply = msgspec.msgpack.decode(when_free(answer.read_bytes), type=Reply)
     with suppress(PermissionError):
         answer.unlink()
     return reply

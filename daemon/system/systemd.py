@@ -2,12 +2,13 @@
 
 import os
 import socket
+import sys
 from contextlib import suppress
 
 
 def notify_systemd(message: str) -> None:
     """Send systemd a message such as `READY=1`, without waiting. If it cannot be sent, it is dropped."""
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    if sys.platform != "win32" and (address := os.environ.get("NOTIFY_SOCKET")):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
             channel.setblocking(False)
             if address.startswith("@"):  # systemd's way to write a socket that has no file

@@ -25,6 +25,7 @@ from titerwatch.daemon.worker.reading import Reader
 from titerwatch.drivers.formats import parse
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.settings import ReadSettings
+from titerwatch.drivers.transport.parent import follow_parent
 
 _JOBS = msgspec.msgpack.Decoder(Job | Join)
 
@@ -77,8 +78,7 @@ def main() -> None:
     """Connect to the daemon that has started this process, and do its jobs until it goes."""
     set_on_signals("SIGINT", "SIGBREAK", "SIGHUP")  # these reach the whole group; the daemon decides who stops
     log_to(sys.stderr, "titerwatch")
-    setup = msgspec.json.decode(sys.stdin.buffer.readline(), type=Setup)
-    threading.Thread(target=_exit_with_daemon, daemon=True).start()
+    setup = msgspec.json.decode(follow_parent(), type=Setup)
     socket = zmq.Context().socket(zmq.DEALER)
     socket.identity = setup.identity
     socket.connect(setup.address)
@@ -95,12 +95,6 @@ def main() -> None:
         job = _JOBS.decode(socket.recv())
         socket.send(msgspec.msgpack.encode(worker.carry_out(job)), copy=False)
         heap.after_job(len(job.bundles if isinstance(job, Join) else job.arrivals))
-
-
-def _exit_with_daemon() -> None:
-    """End this process when its standard input closes, as it does however the daemon goes."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
 
 
 if __name__ == "__main__":

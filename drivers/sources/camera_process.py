@@ -1,9 +1,7 @@
 """The process that holds a camera's drivers, and sends each set of four frames to the daemon."""
 
-import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +15,7 @@ from titerwatch.core.slim.field import FRAMES
 from titerwatch.drivers.client import Client
 from titerwatch.drivers.sources.camera import CameraSettings, Modulator
 from titerwatch.drivers.sources.feed import sample_name_now
+from titerwatch.drivers.transport.parent import follow_parent
 
 MAX_WAITING_FIELDS = 4  # in the camera's buffer; past it, all but the newest are dropped
 ENDLESS_SEQUENCE = 2**31 - 1  # frames: the most that Micro-Manager can be asked for
@@ -33,8 +32,7 @@ class _FrameSet(NamedTuple):
 def main() -> None:
     """Send fields to the address on the command line, with the settings that come as JSON on standard input."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the daemon decides who stops
-    settings = CameraSettings.model_validate_json(sys.stdin.buffer.readline())
-    threading.Thread(target=_exit_with_daemon, daemon=True).start()
+    settings = CameraSettings.model_validate_json(follow_parent())
     core = CMMCorePlus(adapter_paths=[str(settings.adapters)] if settings.adapters else ())
     core.setCircularBufferMemoryFootprint(settings.buffer_mb)
     core.loadSystemConfiguration(str(settings.config))
@@ -83,12 +81,6 @@ def _free_running_sets(core: CMMCorePlus) -> Iterator[_FrameSet]:
             core.popNextImage()
         yield _FrameSet([core.popNextImage() for _ in range(FRAMES)], dropped_before=dropped)
     sys.exit("its buffer overflowed, or its sequence ended; frames are lost")
-
-
-def _exit_with_daemon() -> None:
-    """End this process once the daemon has ended, which closes standard input."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
 
 
 if __name__ == "__main__":

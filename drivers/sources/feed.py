@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from titerwatch.core.files import write_whole
+from titerwatch.core.files import remove_file, write_whole
 from titerwatch.drivers.sources.source import Arrival, Intake, Receipt
 
 MAX_MESSAGES = 256  # that the daemon may have from one source at a time
@@ -84,7 +84,7 @@ class LiveSource:
     def done(self, arrival: Arrival, receipt: Receipt) -> None:
         """Free an arrival's room and its spooled file. If it gave no measurement, count it as lost."""
         if arrival.path:
-            Path(os.fsdecode(arrival.path)).unlink(missing_ok=True)
+            remove_file(Path(os.fsdecode(arrival.path)))
         if receipt.cause:
             self.intake.lose(1, f"the latest {receipt.cause}")
         with self._offered_changed:

@@ -2,16 +2,20 @@
 
 import ipaddress
 import re
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 import zmq
 from pydantic import Field, model_validator
+from zmq.utils import z85
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.drivers.settings import ConfigPath, Settings
 from titerwatch.drivers.transport.keys import public_key, secret_keys
+
+_ZAP_ADDRESS = "inproc://zeromq.zap.01"  # where ZeroMQ asks whether to admit a client (its RFC 27)
 
 
 class Listener(Settings):
@@ -41,10 +45,9 @@ class Listener(Settings):
 
         `options` are further socket options, by their names in pyzmq.
         """
-        from zmq.auth.thread import ThreadAuthenticator  # brings in asyncio
-
         with ExitStack() as stack:
-            context = stack.enter_context(zmq.Context())
+            context = zmq.Context()
+            stack.callback(context.term)  # which ends the thread that checks keys
             socket = stack.enter_context(context.socket(kind))
             for name, value in ({"linger": 0} | options).items():
                 setattr(socket, name, value)
@@ -52,10 +55,7 @@ class Listener(Settings):
                 if self.secret_key:
                     socket.curve_publickey, socket.curve_secretkey = secret_keys(self.secret_key)
                     socket.curve_server = True
-                    guard = ThreadAuthenticator(context)
-                    guard.start()  # without it, CURVE would admit any key
-                    stack.callback(guard.stop)
-                    guard.configure_curve_callback("*", _ListedKeys(map(public_key, self.client_keys)))
+                    _admit_only(context, set(map(public_key, self.client_keys)))
                 socket.bind(self.address)
             except (zmq.ZMQError, TiterwatchError) as error:
                 raise OSError(f"cannot listen on {self.address}: {error}") from error
@@ -77,9 +77,21 @@ class Listener(Settings):
         return mistakes
 
 
-class _ListedKeys(frozenset[bytes]):
-    """The clients' public keys, in the form that pyzmq's authenticator can ask."""
+def _admit_only(context: zmq.Context[zmq.Socket[bytes]], admitted: set[bytes]) -> None:
+    """Have the context's sockets admit only clients with these public keys, where CURVE alone would admit any.
 
-    def callback(self, domain: str, key: bytes) -> bool:
-        """Return whether to admit the client with this public key."""
-        return key in self
+    pyzmq's own authenticator runs on asyncio's usual loop, which on Windows cannot wait for a ZeroMQ socket.
+    """
+    requests = context.socket(zmq.REP)
+    requests.linger = 0
+    requests.bind(_ZAP_ADDRESS)
+
+    def answer() -> None:
+        """Answer for each client, until the context ends."""
+        with requests, suppress(zmq.ContextTerminated):
+            while True:
+                version, request_id, *_, key = requests.recv_multipart()
+                status = b"200" if z85.encode(key) in admitted else b"400"
+                requests.send_multipart([version, request_id, status, b"", b"", b""])
+
+    threading.Thread(target=answer, name="keys", daemon=True).start()

@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from titerwatch.daemon.commands.inbox import reload
 from titerwatch.daemon.heartbeat import Heartbeat
 from titerwatch.drivers.simulators.vaccine_line import absorbance_spectrum
 from titerwatch.simulation.qualify import poison
@@ -244,7 +246,10 @@ class Faults:
         """Have the daemon reload its config, and wait until it has."""
         with self._no_kills:
             reloads_before = wait_for(self._site.read_heartbeat, "the daemon").reloads
-            self._site.daemon.send_signal(signal.SIGHUP)
+            if sys.platform == "win32":  # which has no SIGHUP
+                reload(self._site.state)
+            else:
+                self._site.daemon.send_signal(signal.SIGHUP)
             self._await_heartbeat(lambda beat: beat.reloads > reloads_before, "the reload")
 
     def _await_heartbeat(self, shows_effect: Callable[[Heartbeat], object], what: str) -> None:

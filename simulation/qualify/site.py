@@ -16,6 +16,7 @@ import msgspec
 import yaml
 
 from titerwatch.daemon import heartbeat
+from titerwatch.daemon.journal.read_only import sqlite_uri
 from titerwatch.daemon.state import JOURNAL_FILE
 from titerwatch.drivers.simulators.vaccine_line import ABSORBANCE_AXIS
 from titerwatch.simulation.qualify.gate import Gate
@@ -102,7 +103,7 @@ class Site:
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         """Return the rows of a query on the journal. With plain SQL, the accounts do not rely on what they test."""
-        address = f"{(self.state / JOURNAL_FILE).as_uri()}?mode=ro"
+        address = f"{sqlite_uri(self.state / JOURNAL_FILE)}?mode=ro"
         with closing(sqlite3.connect(address, uri=True)) as journal:
             return journal.execute(sql, parameters).fetchall()
 
