@@ -13,10 +13,10 @@ _SPELLINGS = {
     "transmittance": r"transmi|%\s*tr?\b|\bt\s*[(\[]?%",
     "milli-absorbance": r"\bm(?:od|au)\b",
     "absorbance": r"\babs\b|absorb|\bod\b",
-    "fluorescence": r"fluoresc",
-    "luminescence": r"luminesc",
-    "reflectance": r"reflect|%\s*r\b",
-    "counts": r"\bcounts?\b(?!\s*/)",
+    "fluorescence": r"fluoresc|\brfu\b",
+    "luminescence": r"luminesc|\brlu\b",
+    "reflectance": r"reflect|%\s*r\b|\br\s*%",
+    "counts": r"\b(?:counts?|cts)\b(?!\s*/)",
 }
 
 

@@ -10,6 +10,7 @@ from titerwatch.core.errors import NotReadyError, UnreadableError
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_SPECTRA = 100_000
+MAX_WELL_READS = 500_000  # the spectra of a plate reader's file: 1,300 cycles of 384 wells
 MAX_CHANNELS = 100_000
 MIN_SIDE, MAX_SIDE = 32, 5120  # of an image, in pixels
 
@@ -44,10 +45,18 @@ def check_axis(axis: Floats) -> None:
         raise UnreadableError(f"the axis does not run one way: {axis[turn]:g} is followed by {axis[turn + 1]:g}")
 
 
-def check_count(spectra: int) -> None:
+def check_stated_points(stated: int, stored: int) -> None:
+    """Raise UnreadableError unless a binary spectrum has as many points as its header states, and not too many."""
+    if not 1 < stated <= MAX_CHANNELS:
+        raise UnreadableError(f"says that it has {stated:,} points, and the limit is 2 to {MAX_CHANNELS:,}")
+    if stored < stated:
+        raise UnreadableError(f"is damaged: it has {stored:,} of {stated:,} points")
+
+
+def check_count(spectra: int, limit: int = MAX_SPECTRA) -> None:
     """Raise UnreadableError if this is more spectra than one file may hold."""
-    if spectra > MAX_SPECTRA:
-        raise UnreadableError(f"holds more than the limit of {MAX_SPECTRA:,} spectra")
+    if spectra > limit:
+        raise UnreadableError(f"holds more than the limit of {limit:,} spectra")
 
 
 def check_sides(width: int, height: int) -> None:

@@ -29,20 +29,32 @@ _BINARY = [
     "renishaw_wdf",
     "tiff",
     "bruker_opus",
+    "omnic_spa",
+    "perkinelmer_sp",
     "galactic_spc",
 ]
 _TEXT = [
+    "shimadzu_ir",
     "jcamp",
+    "softmax",
     "bmg_ascii",
     "bmg_mars",
     "bwtek",
     "wasatch",
+    "gen5",
+    "tecan",
+    "magellan",
+    "skanit",
+    "envision",
+    "lunatic",
+    "ocean_text",
+    "cary",
     "horiba",
-    "plate_scan",
-    "other_plates",
+    "plate_tables",
     "wire_text",
     "column_table",
     "wide_table",
+    "andor",
     "two_column",
 ]
 
@@ -115,6 +127,11 @@ def recognise(document: Document) -> Format:
     has_two_numbers = document.table.numeric >= 2
     if has_two_numbers.any() and not has_two_numbers[: HEAD_ROWS - 2].any():  # three rows show a table
         raise UnreadableError(f"unknown format: no table starts within the limit of {HEAD_ROWS} rows from the top")
+    if has_two_numbers.any():
+        raise UnreadableError(
+            "unknown format: it has numbers, but no axis of wavelengths or wavenumbers and no wells; "
+            "`titerwatch formats` lists the formats that are read"
+        )
     raise UnreadableError("unknown format; `titerwatch formats` lists those that are read")
 
 

@@ -13,7 +13,7 @@ from titerwatch.core.text.units import value_unit_in
 from titerwatch.drivers.files.limits import MAX_CHANNELS
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.plates.reads import NO_WELLS, Plate, Read, joined_channels, spectra_of
-from titerwatch.drivers.plates.wells import ROWS_OF_COLUMNS, row_name, well_in
+from titerwatch.drivers.plates.wells import ROWS_OF_COLUMNS, marked_value, row_name, well_in
 from titerwatch.drivers.tables.table import HEAD_ROWS, Table
 from titerwatch.drivers.tables.times import read_time
 
@@ -118,7 +118,8 @@ def _reads(block: _Block, wavelengths: list[float], table: Table) -> list[Read]:
     widths = set(map(len, block.rows))
     if len(widths) != 1 or not 0 <= block.channel < len(wavelengths):
         raise NotReadyError("is cut short or damaged: its wells do not all have the same number of values")
-    values = table.notation.numbers([cell for row in block.rows for cell in row]).reshape(len(block.rows), -1)
+    cells = [cell for row in block.rows for cell in row]
+    values = table.notation.numbers(cells, words=marked_value).reshape(len(block.rows), -1)
     times = block.seconds or [0.0]
     if values.shape[1] == len(times):
         channel = [wavelengths[block.channel]]

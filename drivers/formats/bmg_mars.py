@@ -13,9 +13,11 @@ from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.units import value_unit_in
 from titerwatch.drivers.files.limits import check_count
 from titerwatch.drivers.formats.document import Document
-from titerwatch.drivers.plates.grids import Grid, grids_in
+from titerwatch.drivers.plates.block import Block
+from titerwatch.drivers.plates.finding import whole_blocks
+from titerwatch.drivers.plates.grids import grid_at
 from titerwatch.drivers.plates.reads import NO_WELLS, Plate, Read, joined_channels, seconds_in, spectra_of
-from titerwatch.drivers.plates.wells import well_in
+from titerwatch.drivers.plates.wells import marked_value, well_in
 from titerwatch.drivers.tables.facts import facts_in
 from titerwatch.drivers.tables.headings import SUMMARY_ROWS
 from titerwatch.drivers.tables.table import HEAD_ROWS, Table
@@ -51,7 +53,7 @@ class _TableRows(NamedTuple):
 class _TitledGrid(NamedTuple):
     """A grid of a plate view, with what the titles above it say."""
 
-    grid: Grid
+    grid: Block
     title: str
     wavelength: float
     seconds: float
@@ -75,7 +77,7 @@ def read(document: Document) -> list[Spectrum]:
     start = _start(table) or 0
     if not _is_titles(table, start):
         _check_one_run(table)
-        stage = _plate_view(table)
+        stage = _plate_view(table, whole_blocks(table, document.is_page))
     elif _has_wells_as_columns(table, start):
         footer = int(np.flatnonzero(table.filled > 1)[-1]) + 1
         stage = _table_view(table.transposed(start, footer), 0)
@@ -102,7 +104,7 @@ def _start(table: Table) -> int | None:
         if _is_titles(table, row):
             return row
         if table.numeric[row] > 2:
-            return row if table.line(row).startswith("1 2 3") else None
+            return row if table.line(row).startswith("1 2 3") or grid_at(table, row, is_labelled=False) else None
     is_only_header = "test" in table.head and len(table) < _MAX_HEADER_ROWS and not table.numeric.any()
     return len(table) - 1 if is_only_header else None
 
@@ -160,7 +162,7 @@ def _table_view(table: Table, start: int) -> _Stage:
 
     rows, names = list(wells), list(wells.values())
     contents = table.column(rows, labels.index("content")) if "content" in labels else None
-    values = table.numbers(rows, columns)
+    values = table.numbers(rows, columns, marked_value)
     reads = []
     for time in dict.fromkeys(seconds.tolist()):
         in_cycle = seconds == time
@@ -212,20 +214,21 @@ def _check_one_run(table: Table) -> None:
         raise UnreadableError(f"has a second run at line {table.line_of(starts[1])}; export each run to its own file")
 
 
-def _plate_view(table: Table) -> _Stage:
+def _plate_view(table: Table, blocks: list[Block]) -> _Stage:
     """Return the raw stage of a file of grids. A title holds for those below it, as does the time of a cycle."""
     grids: list[_TitledGrid] = []
     layout: dict[str, str] = {}
     title, seconds = "", 0.0
-    for grid in list(grids_in(table)):  # a file that is cut is refused as such, before any of it is read
-        wavelength_lines = [line for line in grid.titles if line.lower().startswith("wavelength")]
-        other_lines = [
-            line for line in grid.titles if not (_CYCLE.search(line) or line.lower().startswith("wavelength"))
-        ]
+    for grid in blocks:
+        if stray := [row for row in grid.above if table.numeric[row] > 2]:
+            raise UnreadableError(f"line {table.line_of(stray[0])} has values, but is no row of a plate")
+        titles = list(filter(None, [*grid.titles, grid.corner]))
+        wavelength_lines = [line for line in titles if line.lower().startswith("wavelength")]
+        other_lines = [line for line in titles if not (_CYCLE.search(line) or line.lower().startswith("wavelength"))]
         title = next((line for line in reversed(other_lines) if ":" not in line), title)
-        seconds = next((seconds_in(cycle[1]) for line in grid.titles if (cycle := _CYCLE.search(line))), seconds)
+        seconds = next((seconds_in(cycle[1]) for line in titles if (cycle := _CYCLE.search(line))), seconds)
         if _LAYOUT.search(title):
-            layout = dict(zip(grid.wells, grid.cells, strict=True))
+            layout = grid.texts(0)
         else:
             grids.append(_TitledGrid(grid, title, _wavelength_in(" ".join([*wavelength_lines, title])), seconds))
     if not grids:
@@ -235,7 +238,7 @@ def _plate_view(table: Table) -> _Stage:
         Read(
             wells=titled.grid.wells,
             wavelengths=[titled.wavelength],
-            values=table.notation.numbers(titled.grid.cells)[:, None],
+            values=titled.grid.values([0]).T,
             seconds=titled.seconds,
             contents=[layout.get(well, "") for well in titled.grid.wells] if layout else None,
         )

@@ -19,7 +19,7 @@ MAX_BLOCKS = 1000
 _ENTRY_BYTES = 12  # in the directory of blocks
 _AXIS_UNITS = {"WN": "cm-1", "MI": "um", "PNT": "pixel"}
 _VALUE_UNITS = {4: "absorbance", 5: "transmittance", 12: "reflectance", 16: "absorbance"}  # by stage
-_NO_SPECTRA = 2, 3, 7  # the stages of interferograms, phases and traces
+_NO_SPECTRA = 2, 3, 7, 8, 22  # the stages of interferograms, phases, traces and a library's matches
 _SINGLE_CHANNEL = 1  # a stage
 _REFERENCE = 2  # in the second part of a block's type
 _METADATA = {"srn": "serial", "snm": "title"}
@@ -108,9 +108,13 @@ def _stage_of(block: Any) -> int:
     return int(block.type[3] % 32)
 
 
-def _rawness(block: Any) -> tuple[bool, bool]:
-    """Return a key that sorts results before single-channel spectra, and a sample's before a reference's."""
-    return _stage_of(block) == _SINGLE_CHANNEL, block.type[1] == _REFERENCE
+def _rawness(block: Any) -> tuple[bool, bool, bool, bool]:
+    """Return a key that sorts results before single-channel spectra, and a sample's before a reference's.
+
+    Among results, derivatives and those of several channels come last.
+    """
+    is_derivative, has_several_channels = block.type[4] > 0, block.type[3] != _stage_of(block)
+    return _stage_of(block) == _SINGLE_CHANNEL, block.type[1] == _REFERENCE, is_derivative, has_several_channels
 
 
 def _blocks(content: bytes) -> list[Any]:

@@ -32,6 +32,7 @@ class Document:
     content: bytes
     settings: ReadSettings
     folder: str = ""
+    is_page: bool = False  # of a workbook, which would not open if it were cut short
 
     @cached_property
     def stem(self) -> str:

@@ -29,6 +29,9 @@ _LINE, _WORD = re.compile(r"[^\r\n]+"), re.compile(r"[^\s,;]+")
 _COMMENT = re.compile(r"\$\$[^\r\n]*")
 _LABEL_MARK = re.compile(r"[\r\n][ \t]*##")
 _IGNORED_IN_LABEL = re.compile(r"[\s/_-]")
+_COMMA_IN_NUMBER = re.compile(r"(?<=\d),(?=\d)")
+_PAIR_WITH_COMMAS = re.compile(r"\s*+-?\d++,\d++, -?\d++,\d")
+_STAGE = re.compile(r"(?:dark|reference|background)(?: spectrum)?", re.I)
 _VALUE, _DIFFERENCE, _REPEAT = range(3)
 # A letter stands for a number's sign and first digit, and says how the number is meant.
 _LETTERS = {"": (_VALUE, ""), "+": (_VALUE, ""), "-": (_VALUE, "-"), "?": (_VALUE, "nan")} | {
@@ -64,6 +67,7 @@ def read(document: Document) -> list[Spectrum]:
         raise UnreadableError("is JCAMP-DX with no XYDATA or XYPOINTS; peak tables and NTUPLES are not read")
     if sum(max(0, _number(block, "NPOINTS", 0)) for block in blocks) > MAX_VALUES:
         raise UnreadableError(f"has more than the limit of {MAX_VALUES:,} values")
+    blocks = [block for block in blocks if not _is_dark_or_reference(block)] or blocks
     spectra = []
     for label, block in zip(series_labels(document.stem, len(blocks)), blocks, strict=True):
         axis, values = _axis_and_values(block)
@@ -112,9 +116,23 @@ def _number(block: Block, label: str, default: float = math.nan) -> float:
     return number
 
 
+def _is_dark_or_reference(block: Block) -> bool:
+    """Return whether a block says that it is only a stage of another, as Ocean's SpectraSuite links them."""
+    descriptions = block.get("SAMPLEDESCRIPTION", ""), block.get("TITLE", "").rpartition(":")[2]
+    return any(_STAGE.fullmatch(description.strip()) for description in descriptions)
+
+
+def _has_decimal_commas(block: Block, data: str) -> bool:
+    """Return whether the commas between a block's digits are decimal ones, and not the standard's separators."""
+    in_labels = any("," in block.get(label, "") for label in ("FIRSTX", "LASTX", "FIRSTY", "MINY", "MAXY"))
+    return "." not in data and (in_labels or bool(_PAIR_WITH_COMMAS.match(data))) and " " in data.replace("\t", " ")
+
+
 def _axis_and_values(block: Block) -> tuple[Floats, Floats]:
     """Return a block's spectrum, which is laid out as (X++(Y..Y)) on an even axis, or as pairs."""
     layout, _, data = (block.get("XYDATA") or block.get("XYPOINTS", "")).partition(")")
+    if _has_decimal_commas(block, data):
+        data = _COMMA_IN_NUMBER.sub(".", data)
     if "++" in layout:
         count = int(_number(block, "NPOINTS"))
         if not 1 < count <= MAX_CHANNELS:

@@ -4,12 +4,22 @@ import csv
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.drivers.files.limits import check_count
+from titerwatch.drivers.files.limits import MAX_SPECTRA, MAX_WELL_READS, check_count
+from titerwatch.drivers.formats import plate_tables
 from titerwatch.drivers.formats.document import Document, Format
 from titerwatch.drivers.tables import workbook
+
+
+class _KnownPage(NamedTuple):
+    """A page as text, and its format."""
+
+    title: str
+    document: Document
+    kind: Format
 
 
 class Workbooks:
@@ -34,10 +44,7 @@ class Workbooks:
         pages: dict[str, list[Spectrum]] = {}  # by title
         views: set[frozenset[str]] = set()
         refusal = UnreadableError("unknown format: no page of this workbook holds spectra")
-        for title, rows in workbook.read_pages(document.content):
-            page = _as_text(rows, document)
-            if (kind := self._format_of(page)) is None:
-                continue
+        for title, page, kind in self._known_pages(document):
             try:
                 spectra = [measurement for measurement in kind.read(page) if isinstance(measurement, Spectrum)]
             except UnreadableError as error:
@@ -50,12 +57,27 @@ class Workbooks:
             if view not in views:
                 views.add(view)
                 pages[title] = spectra
-            check_count(sum(map(len, pages.values())))
+            is_plate = "well" in spectra[0].metadata if spectra else False
+            check_count(sum(map(len, pages.values())), MAX_WELL_READS if is_plate else MAX_SPECTRA)
         if not pages:
             raise refusal
         if len(pages) == 1:
             return pages.popitem()[1]
         return [_on_page(spectrum, title, document.stem) for title, spectra in pages.items() for spectrum in spectra]
+
+    def _known_pages(self, book: Document) -> list[_KnownPage]:
+        """Return the pages that have a format. Those of a format with `JOINS_PAGES` are one page together."""
+        known: list[_KnownPage] = []
+        for title, rows in workbook.read_pages(book.content):
+            page = _as_text(rows, book)
+            if (kind := self._format_of(page)) is None:
+                continue
+            if known and known[-1].kind is kind and getattr(kind, "JOINS_PAGES", False):
+                title, first, _ = known.pop()
+                page = replace(first, content=first.content + page.content)
+            known.append(_KnownPage(title, page, kind))
+        # Beside a reader's own export, a bare grid is a layout or someone's calculation.
+        return [page for page in known if page.kind is not plate_tables] or known
 
     def _format_of(self, page: Document) -> Format | None:
         """Return the first format that recognises a page, if any does."""
@@ -68,7 +90,8 @@ def _as_text(rows: list[list[str]], book: Document) -> Document:
     """Return a page as a document of text. Its numbers have a point, whatever the source's setting `decimal` says."""
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(rows)
-    return replace(book, content=text.getvalue().encode(), settings=book.settings.model_copy(update={"decimal": None}))
+    settings = book.settings.model_copy(update={"decimal": None})
+    return replace(book, content=text.getvalue().encode(), settings=settings, is_page=True)
 
 
 def _on_page(spectrum: Spectrum, title: str, stem: str) -> Spectrum:

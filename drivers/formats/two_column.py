@@ -9,24 +9,33 @@ from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.units import AXIS_UNITS, unit_in
 from titerwatch.drivers.files.limits import check_axis
 from titerwatch.drivers.formats.document import Document
+from titerwatch.drivers.tables.columns import facts_around, with_facts
 from titerwatch.drivers.tables.facts import unit_in_titles
+from titerwatch.drivers.tables.headings import is_axis_heading, is_other_quantity
 from titerwatch.drivers.tables.numbers import MISSING, NUMBER, SATURATED
 from titerwatch.drivers.tables.table import HEAD_ROWS, Table
 
 NAME = "Two-column text, as from WiRE"
+_TELLING_POINTS = 16  # that make a spectrum of two columns whose headings say nothing
 _MISSPELT_NUMBER = re.compile(r"\W*\d[\d.,]*\W+")  # such as (3.5)
 
 
 def recognises(document: Document) -> bool:
-    """Return whether the text has rows of two numbers."""
+    """Return whether the text has rows of two numbers, under no headings or under some that fit a spectrum."""
     table = document.table
     start = _first_pair(table)
     if start is None:
         return False
-    if table.filled[start] == 2:
+    columns = table.numeric_columns(start).tolist()
+    headings = _headings(table, start, columns)
+    if any(is_axis_heading(heading) or unit_in(heading) in AXIS_UNITS for pair in headings for heading in pair):
         return True
-    # Beside a column of text, only a heading can tell a spectrum from any other table.
-    return not AXIS_UNITS.isdisjoint(_units(table, start, table.numeric_columns(start).tolist()))
+    if table.filled[start] > 2:  # beside a column of text, only a heading can tell a spectrum from any other table
+        return False
+    if not headings:
+        return True
+    first = headings[-1][0]
+    return not is_other_quantity(first) and (first.lower() == "x" or len(table) - start >= _TELLING_POINTS)
 
 
 def proves_finished(document: Document) -> bool:
@@ -52,7 +61,8 @@ def read(document: Document) -> list[Spectrum]:
     axis, values = table.numbers(np.arange(start, stop), columns).T.copy()
     check_axis(axis)
     value_unit = value_unit or unit_in_titles(table, start)
-    return [Spectrum(document.stem, axis, values, axis_unit=axis_unit, value_unit=value_unit)]
+    spectrum = Spectrum(document.stem, axis, values, axis_unit=axis_unit, value_unit=value_unit)
+    return with_facts([spectrum], facts_around(table, np.array([start, stop - 1])), document.settings)
 
 
 def _first_pair(table: Table) -> int | None:
@@ -72,13 +82,20 @@ def _lacks_a_number(table: Table, row: int, columns: list[int]) -> bool:
     return bool(is_misspelt or {left, right} & (MISSING | SATURATED))
 
 
+def _headings(table: Table, start: int, columns: list[int]) -> list[list[str]]:
+    """Return the two columns' headings, and any row of units below those."""
+    headings = []
+    for row in range(max(0, start - 2), start):
+        labels = [cell for cell in table.row(row) if cell]  # WiRE puts an empty cell between its two headings
+        is_setting = labels[0].endswith((":", "=")) or ":" in labels[-1]
+        if len(labels) == table.filled[start] and not table.numeric[row] and not is_setting:
+            headings.append(labels if len(labels) == 2 else [table.cell(row, column) for column in columns])
+    return headings
+
+
 def _units(table: Table, start: int, columns: list[int]) -> list[str | None]:
     """Return the unit of each of the two columns, from its heading or from a row of units below that."""
     units: list[str | None] = [None, None]
-    for row in range(max(0, start - 2), start):
-        labels = [cell for cell in table.row(row) if cell]  # WiRE puts an empty cell between its two headings
-        if len(labels) == table.filled[start] and not table.numeric[row]:
-            if len(labels) != 2:
-                labels = [table.cell(row, column) for column in columns]
-            units = [unit_in(label) or unit for label, unit in zip(labels, units, strict=True)]
+    for labels in _headings(table, start, columns):
+        units = [unit_in(label) or unit for label, unit in zip(labels, units, strict=True)]
     return units

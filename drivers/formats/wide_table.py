@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import msgspec
@@ -16,12 +16,12 @@ from titerwatch.core.text.names import column_key
 from titerwatch.drivers.files.bookmarks import RowsAbove
 from titerwatch.drivers.files.limits import check_count
 from titerwatch.drivers.formats.document import Document, EmptyError
-from titerwatch.drivers.tables.facts import unit_in_title, unit_in_titles
+from titerwatch.drivers.tables.facts import exposure_in, facts_in, unit_in_title, unit_in_titles
 from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS, SUMMARY_ROWS, TIME_COLUMNS
 from titerwatch.drivers.tables.numbers import NUMBER
 from titerwatch.drivers.tables.table import HEAD_ROWS, Table, check_cells
 from titerwatch.drivers.tables.times import Moment, read_times, telling_times
-from titerwatch.drivers.tables.wide_header import CHANNEL_HEADING, MIN_CHANNELS, WideHeader
+from titerwatch.drivers.tables.wide_header import CHANNEL_HEADING, MIN_CHANNELS, WideHeader, heads_an_axis
 
 NAME = "Tables with one spectrum a row"
 NO_ROWS = "has a header, but no rows of data"
@@ -29,6 +29,7 @@ REMEMBERED_NAMES = 2000  # whose repeats are numbered on from one stretch of a l
 _REMEMBERED_NUMBERS = 100  # each of a shape of its own
 _FIRST_CELLS = 8  # which tell a row of data from a remark or a repeat of the header
 _SEARCHED_HEADINGS = 200  # for an axis that is written with its unit
+_RANDOM_ID = re.compile(r"\{?[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}\}?", re.I)
 _DIGITS = re.compile("[1-9]")
 _TIME_ONLY = re.compile(r"\d[-\d./:+ TZ]*")
 
@@ -93,10 +94,13 @@ def read_rows(document: Document, table: Table, header: int, above: RowsAbove) -
     """
     check_count(len(table) - header - 1)
     spectra, torn = [], []
+    exposure = exposure_in(facts_in(table, range(header)))
     for section in _sections(table, header, above):
         above = msgspec.structs.replace(above, headings=section.above.headings, value_unit=section.above.value_unit)
         rows = _read_section(document, table, section, above, above.value_unit or unit_in_titles(table, header))
-        spectra += rows.spectra
+        spectra += (
+            [replace(row, metadata=exposure | dict(row.metadata)) for row in rows.spectra] if exposure else rows.spectra
+        )
         torn += section.overlong + rows.torn
         above = rows.above
     return Rows(spectra, torn, above)
@@ -120,7 +124,7 @@ def _read_section(
         return Rows([], torn, above)
 
     columns = {heading: table.column(rows, column) for column, heading in header.headings.items()}
-    names = _column_named(columns, SAMPLE_COLUMNS)
+    names = _names(columns)
     if not names:
         has_index = header.channels[0] > 0 and 0 not in header.headings
         names = table.column(rows, 0) if has_index else [""] * len(rows)
@@ -138,7 +142,7 @@ def _read_section(
             values[number],
             position=place if repeats == 1 else f"{place}#{repeats}",
             axis_unit=header.axis_unit,
-            value_unit=value_unit,
+            value_unit=value_unit or header.value_unit,
             metadata={heading: table.notation.plain(cells[number]) for heading, cells in columns.items()},
             acquired=moment.time,
             note=moment.note,
@@ -177,7 +181,8 @@ def header_row(table: Table) -> int | None:
         return first - 1
     below = min(first + 1, len(table) - 1)
     has_index = not table.cell(first, 0) and table.filled[below] > table.filled[first]  # as pandas and R write
-    return first if has_index or table.filled[first] > table.numeric[first] else None
+    has_names = table.filled[first] > table.numeric[first]
+    return first if has_index or (has_names and heads_an_axis(table, first)) else None
 
 
 def _sections(table: Table, first_header: int, above: RowsAbove) -> Iterator[_Section]:
@@ -234,6 +239,14 @@ def _column_named(columns: dict[str, list[str]], names: tuple[str, ...]) -> list
     """Return the cells of the column with the first of these names that the table has, or none."""
     by_key = {column_key(heading): cells for heading, cells in columns.items()}
     return next((by_key[name] for name in names if name in by_key), [])
+
+
+def _names(columns: dict[str, list[str]]) -> list[str]:
+    """Return each row's name, or none. An identifier that a program drew at random gives way to a name beside it."""
+    names, given = _column_named(columns, SAMPLE_COLUMNS), _column_named(columns, ("samplename", "name"))
+    if not given:
+        return names
+    return [other if _RANDOM_ID.fullmatch(name) else name for name, other in zip(names, given, strict=True)]
 
 
 def _time_texts(columns: dict[str, list[str]]) -> list[str]:

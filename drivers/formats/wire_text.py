@@ -7,6 +7,7 @@ from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers.files.limits import check_axis
 from titerwatch.drivers.files.positions import series_labels
 from titerwatch.drivers.formats.document import Document
+from titerwatch.drivers.tables.headings import is_axis_heading
 
 NAME = "WiRE text of a series or a map"
 _MIN_COLUMNS, _MAX_COLUMNS = 3, 5
@@ -22,6 +23,9 @@ def recognises(document: Document) -> bool:
         return False
     rows, width = slice(start, start + _PROOF_ROWS), table.numeric[start]
     if width > _MAX_COLUMNS or (table.numeric[rows] != width).any() or (table.filled[rows] != width).any():
+        return False
+    headings = [cell for cell in table.row(start - 1) if cell] if start else []
+    if len(headings) == width and not table.numeric[start - 1] and not is_axis_heading(headings[_AXIS]):
         return False
     lines = [[cell for cell in table.row(row) if cell] for row in range(start, start + _PROOF_ROWS)]
     places, points = {tuple(line[:_AXIS]) for line in lines}, {line[_AXIS] for line in lines}

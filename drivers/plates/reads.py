@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,14 +12,21 @@ import numpy as np
 from titerwatch.core.arrays import Floats, Integers
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.drivers.files.limits import check_axis, check_count
+from titerwatch.drivers.files.limits import MAX_WELL_READS, check_axis, check_count
 from titerwatch.drivers.files.positions import distinct_positions
+from titerwatch.drivers.plates.wells import INVALID
 from titerwatch.drivers.tables.times import Moment
 
 NO_WELLS = "has a header, but no wells"
 _MAX_RUN_SECONDS = 1e8
 _MAX_FILTERS = 8  # more channels than this are a scan
 _DURATION = re.compile(r"(?:(\d+)\s*h)?\s*+(?:(\d+)\s*min)?\s*+(?:(\d+(?:[.,]\d+)?)\s*s)?")
+# A day's number as Python or SoftMax Pro writes it, or as a workbook shows one: as a date near its day zero.
+_CLOCK = re.compile(
+    r"(?:(?P<days>\d{1,4})(?: days?, |\.(?=\d+:))|(?P<date>1899-12-3[01]|1900-01-[012]\d)T)?"
+    r"(?:(?P<hours>\d{1,6}):)?(?P<minutes>\d{1,6}):(?P<seconds>\d\d(?:[.,]\d+)?)"
+)
+_WORKBOOK_DAY_ZERO = date(1899, 12, 31)
 
 
 class Read(NamedTuple):
@@ -26,7 +34,7 @@ class Read(NamedTuple):
 
     wells: Sequence[str]
     wavelengths: Sequence[float] | Floats  # in nm; NaN for a channel that has none, as in fluorescence through filters
-    values: Floats  # (wells, channels)
+    values: Floats  # (wells, channels); NaN where a well was not read, and INVALID where its read has failed
     seconds: float = 0.0  # into a kinetic run
     contents: Sequence[str] | None = None  # what the reader's layout says of each well, such as `Blank B`
 
@@ -50,7 +58,13 @@ class _Axis(NamedTuple):
 
 
 def seconds_in(text: str) -> float:
-    """Return the seconds of a time into a run, such as `1 h 15 min`."""
+    """Return the seconds of a time into a run, such as `1 h 15 min` or `1:15:00`."""
+    if clock := _CLOCK.fullmatch(text.strip()):
+        days = int(clock["days"] or 0)
+        if clock["date"] and not clock["date"].endswith("00"):
+            days = max(0, (date.fromisoformat(clock["date"]) - _WORKBOOK_DAY_ZERO).days)
+        whole_minutes = 60 * (24 * days + int(clock["hours"] or 0)) + int(clock["minutes"])
+        return round(60 * whole_minutes + float(clock["seconds"].replace(",", ".")), 2)
     duration = _DURATION.fullmatch(text.strip())
     if not duration or not duration.lastindex:
         raise UnreadableError(f"the cycle time {text[:40]!r} cannot be read")
@@ -76,7 +90,7 @@ def joined_channels(reads: Sequence[Read]) -> list[Read]:
 
 def spectra_of(stem: str, plates: Sequence[Plate]) -> list[Spectrum]:
     """Return a spectrum for each well that was measured, in each cycle, named as in `stem:A01` and `stem:A01#2`."""
-    check_count(sum(len(read.wells) for plate in plates for read in plate.reads))
+    check_count(sum(len(read.wells) for plate in plates for read in plate.reads), MAX_WELL_READS)
     reads = [(plate, read, _measured_rows(read)) for plate in plates for read in plate.reads]
     positions = iter(distinct_positions(read.wells[row] for _, read, rows in reads for row in rows))
     spectra = []
@@ -84,7 +98,7 @@ def spectra_of(stem: str, plates: Sequence[Plate]) -> list[Spectrum]:
         if not 0 <= read.seconds < _MAX_RUN_SECONDS:
             raise UnreadableError(f"has a cycle at {read.seconds:g} s")
         axis = _axis_of(np.asarray(read.wavelengths, dtype=float).tobytes())
-        values = np.ascontiguousarray(read.values[:, axis.order])
+        values = np.ascontiguousarray(np.where(read.values == INVALID, np.nan, read.values)[:, axis.order])
         moment, read_metadata = plate.moment.after(read.seconds), dict(plate.metadata)
         if len(plate.reads) > 1:
             read_metadata["seconds"] = f"{read.seconds:g}"
@@ -112,7 +126,7 @@ def spectra_of(stem: str, plates: Sequence[Plate]) -> list[Spectrum]:
 
 
 def _measured_rows(read: Read) -> list[int]:
-    """Return the index of each well that has a value in some channel."""
+    """Return the index of each well that was read in some channel."""
     rows: list[int] = np.flatnonzero(~np.isnan(read.values).all(axis=1)).tolist()
     return rows
 
@@ -125,7 +139,8 @@ def _axis_of(packed_wavelengths: bytes) -> _Axis:
     """
     wavelengths = np.frombuffer(packed_wavelengths)
     are_filters = len(wavelengths) <= _MAX_FILTERS
-    if np.isnan(wavelengths).all() or (are_filters and len(set(wavelengths.tolist())) < len(wavelengths)):
+    distinct = len(set(wavelengths.tolist()))
+    if np.isnan(wavelengths).all() or (distinct <= _MAX_FILTERS and distinct < len(wavelengths)):
         return _Axis(np.arange(1.0, len(wavelengths) + 1), order=slice(None), unit="channel")
     order = np.argsort(wavelengths) if are_filters else slice(None)
     check_axis(wavelengths[order])

@@ -7,6 +7,7 @@ from titerwatch.drivers.tables.numbers import NUMBER
 
 _DELIMITERS = "\t;|, "  # the first wins a tie
 _VOTING_LINES, _VOTING_LETTERS = 6, 600  # at most, from each of the two places
+_TOP_LETTERS = 16_384
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _SPACED_NUMBERS = re.compile(r"\d +[-+.\d]")
 
@@ -14,15 +15,24 @@ _SPACED_NUMBERS = re.compile(r"\d +[-+.\d]")
 def delimiter_of(text: str) -> str:
     """Return a table's delimiter. A space stands for any run of blanks.
 
-    Lines from the middle and the end vote, each with its number of digits, so that data outvotes titles.
+    Lines from the middle and the end vote, each with its number of digits, so that data outvotes titles. If they
+    disagree, as where a long protocol follows the data, the top votes too.
     """
     end = len(text.rstrip(",;\t\r\n "))
     votes = Counter[str]()
     for stop in (end // 2, end):
-        for line in text[max(0, stop - _VOTING_LETTERS) : stop].splitlines()[-_VOTING_LINES:]:
-            digits = len(line) - len(line.translate(_WITHOUT_DIGITS))
-            votes[_vote_of(line)] += 1 + digits
+        votes += _votes(text[max(0, stop - _VOTING_LETTERS) : stop].splitlines()[-_VOTING_LINES:])
+    if sum(votes[delimiter] > 0 for delimiter in _DELIMITERS) != 1 or votes[""] > votes.total() / 2:
+        votes += _votes(text[:_TOP_LETTERS].splitlines())
     return max(_DELIMITERS, key=lambda delimiter: votes[delimiter])
+
+
+def _votes(lines: list[str]) -> Counter[str]:
+    """Return the votes of these lines for each delimiter, and under an empty text those for none."""
+    votes = Counter[str]()
+    for line in lines:
+        votes[_vote_of(line)] += 1 + len(line) - len(line.translate(_WITHOUT_DIGITS))
+    return votes
 
 
 def _vote_of(line: str) -> str:

@@ -9,6 +9,23 @@ from titerwatch.drivers.tables.table import Table
 _IN_ONE_CELL = re.compile(r"#?([A-Za-z](?:[^:=]*[^:=\s])?)\s*[:=]\s*(.*)", re.S)
 _FACT_CELLS = 8  # at the start of a row, in which settings are looked for
 _TITLE_ROWS, _TITLE_WORDS = 3, 3  # at most, of a title that gives the unit
+_DATE_KEYS = (
+    "start time",
+    "startzeit",
+    "measurement started",
+    "date of measurement",
+    "collection time",
+    "date and time",
+    "date/time",
+    "acquired",
+    "timestamp",
+    "date",
+    "datum",
+)
+_CLOCK_KEYS = "time", "time of measurement", "zeit"
+_EXPOSURE = re.compile(r"(?:integration|exposure) ?(?:time)? ?[(\[](?P<prefix>[mu\u00b5]?)s(?:ecs?)?[)\]]")
+_LEADING_NUMBER = re.compile(r"\d{1,20}(?:[.,]\d{1,20})?(?:e[-+]?\d)?", re.I)
+_MILLISECONDS = {"": 1000.0, "m": 1.0, "u": 0.001, "\u00b5": 0.001}
 _UNSTATED = ("", "0", "0.0", "unknown")
 
 
@@ -52,3 +69,22 @@ def _is_key_and_value(first: re.Match[str] | None, second: re.Match[str] | None)
         return True
     is_second_a_key = second is not None and not second[2]
     return not first[2] and not is_second_a_key
+
+
+def time_in(facts: Mapping[str, str]) -> str:
+    """Return when the settings say that a measurement started: in one of them, or in a date and a time of day."""
+    date = next((facts[key] for key in _DATE_KEYS if facts.get(key)), "").lstrip("'").removesuffix("T00:00:00")
+    if ":" in date or not date:
+        return date.replace("/Time of measurement:", "")
+    clock = next((facts[key] for key in _CLOCK_KEYS if facts.get(key)), "").lstrip("'")
+    return f"{date} {clock}"
+
+
+def exposure_in(facts: Mapping[str, str]) -> dict[str, str]:
+    """Return the column `exposure (ms)`, if a setting states the exposure with its unit."""
+    for key, text in facts.items():
+        setting, number = _EXPOSURE.fullmatch(key), _LEADING_NUMBER.match(text)
+        if setting and number:
+            milliseconds = float(number[0].replace(",", ".")) * _MILLISECONDS[setting["prefix"]]
+            return {"exposure (ms)": f"{milliseconds:g}"}
+    return {}

@@ -18,6 +18,7 @@ _RAISED = "\u207b\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _LOWERED = str.maketrans(_RAISED, "-0123456789")
 _TIMES_TEN = re.compile(rf"(?<=\d)\s*[x*\u00d7\u00b7]\s*10(?:\s*(?:\^|\*\*|e)\s*([-+]?\d+)|([{_RAISED}]+))", re.I)
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)['\u2019\u00a0\u202f ](?=\d{3}(?!\d))")
+WordValue = Callable[[str], float | None]  # returns what a word stands for, or None if it is not known
 
 
 class Notation(NamedTuple):
@@ -26,16 +27,21 @@ class Notation(NamedTuple):
     decimal_comma: bool = False
     thousands: str = ""
 
-    def numbers(self, cells: Sequence[str], line_of: Callable[[int], int] | None = None) -> Floats:
+    def numbers(
+        self, cells: Sequence[str], line_of: Callable[[int], int] | None = None, words: WordValue | None = None
+    ) -> Floats:
         """Return the cells' values. A missing one is NaN and a saturated one infinite; any other text is refused.
 
-        `line_of` returns the line of the cell with some index, for the refusal to name.
+        `line_of` returns the line of the cell with some index, for the refusal to name. `words` is asked
+        first about a cell that is no number.
         """
         texts = cells if self == PLAIN else [self.plain(cell) for cell in cells]
 
         def unusual_value(text: str) -> float:
             """Return the value of a text that is no plain number, or refuse its cell as the file spells it."""
-            value = _value_of_word(text)
+            value = words(text) if words else None
+            if value is None:
+                value = _value_of_word(text)
             if value is None:
                 index = texts.index(text)
                 place = f"line {line_of(index)}: " if line_of else ""

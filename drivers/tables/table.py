@@ -15,7 +15,7 @@ from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.drivers.files.text import text_of
 from titerwatch.drivers.tables import cells
 from titerwatch.drivers.tables.delimiters import delimiter_of
-from titerwatch.drivers.tables.numbers import GROUPED, Notation, notation_of
+from titerwatch.drivers.tables.numbers import GROUPED, Notation, WordValue, notation_of
 
 MAX_CELLS = 50_000_000
 HEAD_LETTERS = 16_384
@@ -112,7 +112,7 @@ class Table:
         texts = iter(self._texts(self._cells.rows[rows][present] + column))
         return [next(texts) if is_present else "" for is_present in present.tolist()]
 
-    def numbers(self, rows: Indices, columns: Indices) -> Floats:
+    def numbers(self, rows: Indices, columns: Indices, words: WordValue | None = None) -> Floats:
         """Return a block of values, (rows, columns): NaN where one is missing, infinite where one is saturated.
 
         A row that is too short, or a cell that is no number, is refused with its line.
@@ -127,7 +127,28 @@ class Table:
         if is_unread.any():
             row_of, column_of = np.nonzero(is_unread)
             texts = self._texts(firsts[row_of] + columns[column_of])
-            values[is_unread] = self.notation.numbers(texts, lambda index: self.line_of(rows[row_of[index]]))
+            values[is_unread] = self.notation.numbers(texts, lambda index: self.line_of(rows[row_of[index]]), words)
+        return values
+
+    def numbers_at(self, rows: Integers, columns: Integers, words: WordValue | None = None) -> Floats:
+        """Return the value of the cell at each row and column, of one shape. An empty or absent cell gives NaN.
+
+        A row of -1 stands for an absent cell. A label elsewhere, such as `485,528`, cannot make these ambiguous.
+        """
+        is_present = (rows >= 0) & (columns < self.lengths[rows])
+        places = np.where(is_present, self._cells.rows[rows] + columns, 0)
+        kinds = np.where(is_present, self._cells.kinds[places], cells.EMPTY)
+        values = np.where(kinds == cells.EMPTY, np.nan, self._cells.values[places])
+        try:
+            notation = self.notation
+        except UnreadableError:
+            notation = notation_of(self._texts(places[kinds >= cells.ORNATE]))
+        is_unread = np.isnan(values) & (kinds != cells.EMPTY)
+        if notation.thousands:
+            is_unread |= np.isin(kinds, (cells.POINT_OR_THOUSANDS, cells.COMMA_OR_THOUSANDS))
+        unread_rows = rows[is_unread]
+        texts = self._texts(places[is_unread])
+        values[is_unread] = notation.numbers(texts, lambda index: self.line_of(unread_rows[index]), words)
         return values
 
     def transposed(self, start: int, stop: int) -> Self:
@@ -164,7 +185,11 @@ class Table:
 
     def line_of(self, row: int) -> int:
         """Return the number of the file's line on which a row starts."""
-        lines_above = int(np.searchsorted(self._line_ends, self._cells.starts[self._cells.rows[row]]))
+        return int(self.lines_of([row])[0])
+
+    def lines_of(self, rows: Indices) -> Integers:
+        """Return the number of the file's line on which each of these rows starts."""
+        lines_above = np.searchsorted(self._line_ends, self._cells.starts[self._cells.rows[rows]])
         return 1 + lines_above + self._excerpt.lines_left_out
 
     @cached_property

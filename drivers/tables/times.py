@@ -19,6 +19,9 @@ _USUAL = re.compile(
     r"(?P<clock>\d\d:\d\d:\d\d(?:\.\d+)?)(?: (?P<zone>[-+]\d\d?))?"
 )
 _NAMED_OFFSET = re.compile(r"(?:(?<!\s)\s+)?\(?(?:UTC|GMT)\s*([-+][\d:]+)\)?")
+_BRACKETED_OFFSET = re.compile(r"\(([-+]\d\d:\d\d)\)")
+# Hours east of UTC, for the abbreviations that have one meaning.
+_ZONES = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "EDT": -4, "MDT": -6, "PDT": -7}
 _SPREADSHEET_DAYS = re.compile(r"[2-7]\d{4}[.,]\d+")
 _SPREADSHEET_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 _FILLERS = datetime(2000, 1, 1), datetime(2001, 2, 2, 1)  # noqa: DTZ001
@@ -123,6 +126,7 @@ def _date_order_in(texts: Iterable[str]) -> str | None:
 def _respelled(text: str) -> str:
     """Return a time in a spelling that the parser understands rightly."""
     text = _NAMED_OFFSET.sub(r" \1", text).strip()  # it would take UTC+01:00 the POSIX way, as an hour behind
+    text = _BRACKETED_OFFSET.sub(r" \1", text)
     if _SPREADSHEET_DAYS.fullmatch(text):
         since_1900 = timedelta(seconds=round(86400 * float(text.replace(",", "."))))
         return str(_SPREADSHEET_ZERO + since_1900)
@@ -180,6 +184,8 @@ def _parse(text: str, day_first: bool) -> datetime | None:
 
 def _offset(name: str | None, seconds: int | None) -> int | None:
     """Return a zone's offset for the parser, and refuse a bare abbreviation such as CST."""
+    if name in _ZONES and seconds is None:
+        return 3600 * _ZONES[name]
     if name and seconds is None:
         raise ValueError(f"{name} can mean several time zones")
     return seconds

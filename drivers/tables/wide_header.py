@@ -13,7 +13,7 @@ from titerwatch.core.errors import UnreadableError
 from titerwatch.core.text.names import column_key
 from titerwatch.core.text.units import unit_in
 from titerwatch.drivers.files.limits import check_axis
-from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS, TIME_COLUMNS
+from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS, TIME_COLUMNS, is_axis_heading
 from titerwatch.drivers.tables.numbers import NUMBER
 from titerwatch.drivers.tables.table import Table
 
@@ -22,6 +22,10 @@ CHANNEL_HEADING = re.compile(rf"X?(?P<number>{NUMBER.pattern})\s*(?P<unit>nm|cm-
 _AXIS_UNIT = re.compile(r" ?(?:nm|cm-1|1/cm)$", re.I)
 _TELLING_CHANNELS = 8  # so many values seldom run one way by chance
 _MOST_STRAY_LETTERS, _LONGEST_NUMBER = 2, 30  # of a heading that is taken for a damaged number
+_PURITY_RATIO = re.compile(r"A?260/A?280", re.I)
+_DATE_OR_TIME = re.compile(r"\d:\d\d|\d{1,4}([-/.])\d\d?\1\d\d")
+_TOLD_BY_HEADINGS = 20  # of a header's words, which are looked at
+_FILTERS_NM = range(190, 1101)
 _NO_HEADING = re.compile(r"\W*|#[A-Z/0]+[!?]")  # as `###`, or a spreadsheet's `#REF!`
 
 
@@ -46,6 +50,11 @@ class WideHeader:
         others = np.setdiff1d(np.arange(self.length), self.channels, assume_unique=True).tolist()
         self._others = {column: " ".join(table.column([row], column)[0].split()) for column in others}
         self.headings = {column: text for column, text in self._others.items() if text}  # of the other columns
+        self.value_unit: str | None = None
+        if any(map(_PURITY_RATIO.fullmatch, self.headings.values())):  # as NanoDrop writes, which names no unit
+            self.axis_unit, self.value_unit = "nm", "absorbance"
+        elif len(self.channels) and is_axis_heading(corner := self.headings.get(int(self.channels[0]) - 1, "")):
+            self.axis_unit = self.axis_unit or unit_in(corner)
         self.width = 1 + max([*self.channels[-1:].tolist(), *self.headings], default=0)
 
     @cached_property
@@ -119,3 +128,24 @@ class WideHeader:
         choices = [[letter] if letter.isdecimal() else ["", letter, *".0123456789"] for letter in text]
         spellings = filter(re.compile(r"-?\d+\.?\d*").fullmatch, map("".join, product(*choices)))
         return any(low < float(spelling) < high for spelling in spellings)
+
+
+def heads_an_axis(table: Table, row: int) -> bool:
+    """Return whether a row of words and numbers is a header, and not the first row of a table of other things."""
+    is_numeric = table.is_numeric(row)
+    words = [table.cell(row, column) for column in np.flatnonzero(~is_numeric)[:_TOLD_BY_HEADINGS].tolist()]
+    if any(column_key(word) in (*SAMPLE_COLUMNS, *TIME_COLUMNS, "well") or is_axis_heading(word) for word in words):
+        return True
+    if any(map(_DATE_OR_TIME.search, words)):
+        return False
+    columns = np.flatnonzero(is_numeric)
+    above = table.row(row - 1) if row and not table.numeric[row - 1] else []
+    has_headings_above = 2 * len({above[column] for column in columns if column < len(above)} - {""}) > len(columns)
+    if len(columns) >= _TELLING_CHANNELS and not has_headings_above:
+        return True
+    axis = table.numbers([row], columns)[0]
+    steps = np.diff(axis)
+    is_even = bool(steps[0]) and np.allclose(steps, steps[0], rtol=0.05)
+    if has_headings_above:
+        return is_even and len(axis) >= _TELLING_CHANNELS
+    return is_even or all(point in _FILTERS_NM for point in axis.tolist())

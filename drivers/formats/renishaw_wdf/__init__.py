@@ -19,6 +19,7 @@ SATURATED_SHARE = 0.9  # WiRE flags a spectrum, not its channels, and rescales c
 _BLOCK_HEADER = struct.Struct("<4sIQ")  # its name, an id, and its size with this header
 _FILE_HEADER = struct.Struct("<60xIQQ8xII40xQ8xIf")
 _FIRST_BLOCK_BYTES = 496
+_OVERSTATED_BYTES = 2  # by which WiRE 5 can misstate the size of a last block of properties
 _COUNTS = 6  # a unit
 _SATURATED = 1  # a flag
 _AXIS_UNITS = {1: "cm-1", 2: "nm", 3: "nm", 4: "eV", 5: "um", 16: "pixel"}
@@ -129,6 +130,9 @@ def _blocks(content: bytes) -> Blocks:
         if start + _BLOCK_HEADER.size > len(content):
             raise NotReadyError("is cut short in a block's header")
         name, _, size = _BLOCK_HEADER.unpack_from(content, start)
+        has_properties = content.startswith(b"PSET", start + _BLOCK_HEADER.size)
+        if has_properties and start + size == len(content) + _OVERSTATED_BYTES:
+            size -= _OVERSTATED_BYTES
         if size < _BLOCK_HEADER.size or start + size > len(content):
             raise NotReadyError(f"is cut short or not fully written, from byte {start:,} on")
         blocks.setdefault(name, memoryview(content)[start + _BLOCK_HEADER.size : start + size])

@@ -3,7 +3,6 @@
 import csv
 import io
 import math
-import sys
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
@@ -93,27 +92,6 @@ def test_each_cycle_of_a_kinetic_run_is_a_measurement_at_its_own_time(body):
         "fluorescence",
         "channel",
     )
-
-
-def test_other_makers_endpoints_need_the_extra(monkeypatch):
-    rows = "".join(f"{row}\t" + "0.25\t" * 12 + "450\n" for row in "ABCDEFGH")
-    text = (
-        "Software Version\t3.12\n\nExperiment File Path:\tC:\\a.xpt\nProtocol File Path:\tC:\\a.prt\n\n"
-        "Plate Number\tPlate 1\n"
-        "Date\t3/7/2024\nTime\t11:31:30 AM\nReader Type:\tH1\n\nProcedure Details\n\nPlate Type\t96 WELL PLATE\n"
-        "Read\tAbsorbance Endpoint\n\tFull Plate\n\tWavelengths:  450\n\nResults\n\t"
-        + "\t".join(map(str, range(1, 13)))
-        + "\n"
-        + rows
-    )
-    assert np.isinf(parse(text.replace("0.25", "OVRFLW", 1))[0].values).all()
-    with pytest.raises(NotReadyError, match="48 of its 96 wells"):
-        parse(text.partition("\nE\t")[0] + "\n")
-    assert wells(text)[95] == ("file:H12", [450], [0.25], "absorbance")
-    assert "3/7/2024 is ambiguous" in parse(text)[0].note
-    monkeypatch.setitem(sys.modules, "openreadout", None)
-    with pytest.raises(UnreadableError, match="needs the extra `plates`"):
-        parse(text)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,119 @@
+"""Exports of PerkinElmer's EnVision: for each read a line about its plate and a grid, and then the protocol."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+import numpy as np
+
+from titerwatch.core.errors import NotReadyError
+from titerwatch.core.spectrum import Spectrum
+from titerwatch.drivers.formats.document import Document
+from titerwatch.drivers.plates.block import Block, Key
+from titerwatch.drivers.plates.finding import whole_blocks
+from titerwatch.drivers.plates.reads import spectra_of
+from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, signal_of, wavelength_in
+from titerwatch.drivers.plates.wells import ROWS_OF_COLUMNS, row_name
+from titerwatch.drivers.tables.facts import facts_in, metadata_from
+from titerwatch.drivers.tables.table import Table
+from titerwatch.drivers.tables.times import read_time
+
+NAME = "PerkinElmer EnVision"
+_SIGN = re.compile(r"plate information\W+plate\W+repeat")
+_RESULTS = re.compile(r"results for (?P<label>.*?)(?:\(\d+\))? - .*", re.I)
+_CENTRE = re.compile(r"CWL=(\d{3,4}) ?nm")
+_METADATA = {"plate": "plate", "barcode": "barcode"}
+PlateFacts = dict[str, str]  # a line of `Plate information`, by heading in lower case
+
+
+def recognises(document: Document) -> bool:
+    """Return whether the top of the text has EnVision's information about a plate."""
+    head = document.table.head
+    return "plate information" in head and bool(_SIGN.search(head))
+
+
+def proves_finished(document: Document) -> bool:
+    """Return False: another plate can always follow."""
+    return False
+
+
+def read(document: Document) -> list[Spectrum]:
+    """Return a spectrum for each well of each plate and repeat. Calculated results are left out."""
+    table = document.table
+    lines = {row: table.line(row) for row in np.flatnonzero(table.filled > table.numeric).tolist()}
+    infos = {row: _plate_facts(table, row) for row, line in lines.items() if line.lower() == "plate information"}
+    grids = [block for block in whole_blocks(table, document.is_page) if block.layout == "grid"]
+    blocks = [block for block in grids if _RESULTS.fullmatch(block.title)] or list(_bare_grids(table))
+    if not blocks or not infos:
+        raise NotReadyError("has no grid of results; export each read as a plate, and not only calculations")
+    is_info_below = blocks[0].span.start < min(infos)
+    if not is_info_below and not any(block.span.start > max(infos) for block in [*grids, *blocks]):
+        raise NotReadyError("is cut short: its last plate has no wells")
+
+    reads: dict[tuple[str, ...], tuple[PlateFacts, list[Signal]]] = {}
+    for block in blocks:
+        near = [row for row in infos if (row > block.span.start) == is_info_below]
+        if not near:
+            raise NotReadyError("is cut short: its last plate has no information")
+        facts = infos[near[0] if is_info_below else near[-1]]
+        key = tuple(facts.get(name, "") for name in ("plate", "repeat", "kinetics"))
+        reads.setdefault(key, (facts, []))[1].append(signal_of(block, _channel(block, facts, list(lines.values()))))
+    started = facts_in(table, lines).get("assay started", "")
+    plates = []
+    for facts, signals in reads.values():
+        moment = read_time(facts.get("measurement date") or started, document.settings)
+        plates += plates_of(signals, moment, metadata_from(facts, _METADATA))
+    return spectra_of(document.stem, plates)
+
+
+def _plate_facts(table: Table, title: int) -> PlateFacts:
+    """Return the headings and the values below the title `Plate information`. A barcode is quoted as a formula."""
+    if title + 2 >= len(table):
+        raise NotReadyError("is cut short in the information about a plate")
+    pairs = zip(table.row(title + 1), table.row(title + 2), strict=False)
+    return {heading.lower(): text.strip('="') for heading, text in pairs}
+
+
+def _bare_grids(table: Table) -> Iterator[Block]:
+    """Yield each run of lines that has a number for every well of a standard plate, and neither title nor letters."""
+    is_bare = (table.numeric == table.filled) & np.isin(table.numeric, list(ROWS_OF_COLUMNS))
+    edges = np.flatnonzero(np.diff(np.r_[False, is_bare, False])).tolist()
+    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+        columns = table.numeric_columns(start)
+        is_calculated = start and table.line(start - 1).lower().startswith("calculated")
+        if stop - start == ROWS_OF_COLUMNS[len(columns)] and not is_calculated:
+            wells = [f"{row_name(row)}{column + 1:02}" for row in range(stop - start) for column in range(len(columns))]
+            rows, cells = np.arange(start, stop).repeat(len(columns)), np.tile(columns, stop - start)
+            above = range(max(0, start - 1), start)
+            yield Block(table, "grid", range(start, stop), wells, [Key("", [""])], rows[None], cells[None], above)
+
+
+def _channel(block: Block, facts: PlateFacts, lines: list[str]) -> Channel:
+    """Return what a grid has measured. The paths of the light tell the kind, and the label's filter the wavelength."""
+    title = _RESULTS.fullmatch(block.title)
+    label = title["label"] if title else facts.get("label", "").partition("(")[0]
+    optics = facts.get("measinfo", "").lower()
+    if "lum" in optics or ("ex=n/a" in optics and "em=n/a" not in optics):
+        unit, role = "luminescence", "ems. filter"
+    elif "em=n/a" in optics or block.title.endswith("(A)"):
+        unit, role = "absorbance", "exc. filter"
+    else:
+        unit, role = "fluorescence", "2nd ems. filter" if "channel 2" in block.title else "ems. filter"
+    name = next((line[len(role) :] for line in _section(lines, "labels:", label) if line.lower().startswith(role)), "")
+    centres = (_CENTRE.search(line) for line in _section(lines, "filters:", name.strip()))
+    stated = next((float(centre[1]) for centre in centres if centre), math.nan)
+    wavelength = wavelength_in(label) if math.isnan(stated) and unit == "absorbance" else stated
+    return Channel(block.title.removeprefix("Results for ") if title else label, unit, wavelength)
+
+
+def _section(lines: list[str], title: str, name: str) -> list[str]:
+    """Return the lines about one named thing in a section of the protocol, up to those about the next."""
+    start = next((place for place, line in enumerate(lines) if line.lower() == title), len(lines))
+    named = (
+        place
+        for place in range(start, len(lines))
+        if name and name in (lines[place].rpartition(" ")[0], lines[place].removeprefix("Label name "))
+    )
+    below = lines[next(named, len(lines)) :]
+    return list(takewhile(lambda line: not line.lower().startswith("factory preset"), below))

@@ -1,0 +1,185 @@
+"""Exports of Agilent BioTek's Gen5: grids, lists of wells, kinetic runs and scans, of one plate or several."""
+
+import math
+import re
+from typing import NamedTuple
+
+from titerwatch.core.errors import NotReadyError
+from titerwatch.core.spectrum import Spectrum
+from titerwatch.core.text.units import value_unit_in
+from titerwatch.drivers.formats.document import Document
+from titerwatch.drivers.plates.block import TIME_HEADING, Block
+from titerwatch.drivers.plates.finding import whole_blocks
+from titerwatch.drivers.plates.reads import NO_WELLS, Plate, seconds_in, spectra_of
+from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, signal_of
+from titerwatch.drivers.tables.facts import facts_in, metadata_from, time_in
+from titerwatch.drivers.tables.table import Table
+from titerwatch.drivers.tables.times import read_time
+
+NAME = "Agilent BioTek Gen5"
+_SIGNS = "experiment file path:", "reader type:", "procedure details", "procedure summary"
+_WITHOUT_HEADER = re.compile(r"^\W*(?:results|layout)\W*\n\W+1\W+2\W.*\n\W?a\W.*(?:well id|:\w)", re.M)
+_METADATA = {"plate number": "plate", "barcode": "barcode", "reader serial number": "serial"}
+# As `450`, `UV:260`, `GFP:485/20,528/20[2]`, `Lum`, `Read 1:EM Spectrum` or `600 Read#3`.
+_READ_LABEL = re.compile(
+    r"(?:(?P<step>.*):)?"
+    r"(?:(?P<excitation>\d{3})(?:/\d+)?, ?|(?P<glued>\d{3})(?=\d{3}$))?"
+    r"(?:(?P<wavelength>\d{3})(?P<band>/\d+)?|(?P<word>Lum|Alpha|(?:E[MX] ?|Lum ?)?Spectrum))"
+    r"(?: ?\[(?:\d+|Parallel|Perpendicular)\])?(?P<cycle> Read ?# ?\d+)?",
+    re.I,
+)
+_CORRECTED = re.compile(r"Blank (?P<blanked>.+)|Corrected \[(?P<scaled>.+)\]", re.I)
+_STEP_KIND = re.compile(
+    r"(?:Absorbance|Fluorescence|Luminescence|Alpha|Time Resolved).{0,30}(?:Endpoint|Spectrum)", re.I
+)
+_CYCLE_TITLE = re.compile(r"(?P<label>.*) - Time \d+ \((?P<time>[\d:]+)\)")
+_PLANNED_CYCLES = re.compile(r"(\d{1,6}) Reads", re.I)
+_TEMPERATURE = re.compile(r"T\S{1,3}(?<![a-z]) .+")  # as `T° 600`, in any encoding
+_LAYOUT = "well id"
+_ONLY_CALCULATED = "has no reads, only a layout or calculated results; add the reads to the export"
+
+
+class _Procedure(NamedTuple):
+    """What the header says was to be read."""
+
+    units: dict[str, str | None]  # by the name of each step; one with no name is under an empty text
+    wavelengths: list[float]  # of absorbance
+    cycles: int
+
+
+def recognises(document: Document) -> bool:
+    """Return whether the top of the text has a phrase of Gen5's header, or a grid whose lines end in its labels."""
+    head = document.table.head
+    has_a_title = "results" in head or "layout" in head  # quicker than the pattern
+    return any(sign in head for sign in _SIGNS) or (has_a_title and bool(_WITHOUT_HEADER.search(head)))
+
+
+def proves_finished(document: Document) -> bool:
+    """Return False: another block can always follow."""
+    return False
+
+
+def read(document: Document) -> list[Spectrum]:
+    """Return a spectrum for each well, cycle and kind of signal. What Gen5 has calculated is left out."""
+    table = document.table
+    blocks = whole_blocks(table, document.is_page, is_labelled=True)
+    if not blocks:
+        raise NotReadyError(NO_WELLS)
+    plates: list[Plate] = []
+    facts: dict[str, str] = {}
+    procedure = _Procedure({}, [], cycles=0)
+    for blocks_of_plate in _by_plate(blocks):
+        header = blocks_of_plate[0].above
+        facts = facts | facts_in(table, header)
+        if (stated := _procedure(table, header)).units:
+            procedure = stated
+        signals = _signals(blocks_of_plate, procedure, is_raw=True) or _signals(
+            blocks_of_plate, procedure, is_raw=False
+        )
+        if not signals:
+            raise NotReadyError(_ONLY_CALCULATED)
+        if blocks_of_plate[-1].span.stop >= len(table) - 1 and not document.is_page:
+            _check_all_written(blocks_of_plate[-1], signals, procedure)
+        moment = read_time(time_in(facts), document.settings)
+        plates += plates_of(signals, moment, metadata_from(facts, _METADATA), _layout(blocks_of_plate))
+    return spectra_of(document.stem, plates)
+
+
+def _by_plate(blocks: list[Block]) -> list[list[Block]]:
+    """Return the blocks of each plate, which starts with a header of its own."""
+    plates: list[list[Block]] = []
+    for block in blocks:
+        if not plates or any(title.lower().startswith(("plate number", "software version")) for title in block.titles):
+            plates.append([])
+        plates[-1].append(block)
+    return plates
+
+
+def _procedure(table: Table, header: range) -> _Procedure:
+    """Return the read steps in a plate's header. A step has its kind beside `Read`, or its name and then its kind."""
+    units: dict[str, str | None] = {}
+    wavelengths: list[float] = []
+    name, cycles = "", 0
+    for line in map(table.line, header):
+        if line.lower().startswith("read ") and not line.lower().startswith(("read speed", "read height")):
+            name = line[len("read ") :]
+        if kind := _STEP_KIND.search(line):
+            units[name.removesuffix(kind[0]).strip()] = value_unit_in(kind[0])
+        elif line.lower().startswith("wavelengths:"):
+            wavelengths += map(float, re.findall(r"\b\d{3}\b", line))
+        elif line.lower().startswith("start kinetic") and (planned := _PLANNED_CYCLES.search(line)):
+            cycles = int(planned[1])
+    return _Procedure(units, wavelengths, cycles)
+
+
+def _signals(blocks: list[Block], procedure: _Procedure, is_raw: bool) -> list[Signal]:
+    """Return the reads in these blocks; or, unless `is_raw`, those that are corrected for a blank or a path length."""
+    signals: list[Signal] = []
+    for block in blocks:
+        cycle = _CYCLE_TITLE.fullmatch(block.title)
+        title = cycle["label"] if cycle else _label_above(block)
+        labels = [title] if block.is_scan_or_run else [label or title for label in block.labels]
+        for series, label in enumerate(labels):
+            corrected = _CORRECTED.fullmatch(label) if label.partition(":")[0] not in procedure.units else None
+            if bool(corrected) == is_raw:
+                continue
+            channel = _channel(corrected["blanked"] or corrected["scaled"] if corrected else label, procedure)
+            if channel is None:
+                continue
+            signal = signal_of(block, channel, series)
+            if cycle:
+                signal = signal._replace(seconds=[seconds_in(cycle["time"])])
+            if not any(_repeats(signal, earlier) for earlier in signals):
+                signals.append(signal)
+    return signals
+
+
+def _label_above(block: Block) -> str:
+    """Return the label of a block's one read: from a run's column of temperatures, or else from the line above."""
+    temperatures = block.key(_TEMPERATURE)
+    if temperatures and not _CORRECTED.match(block.title) and not _READ_LABEL.fullmatch(block.title):
+        return temperatures.heading.partition(" ")[2]
+    # Where commas part the cells, they have also split a label such as `485,528`.
+    return ",".join(filter(None, block.table.row(block.above[-1]))) if block.above else ""
+
+
+def _repeats(signal: Signal, earlier: Signal) -> bool:
+    """Return whether a signal is a second view of an earlier one, as a list of wells can be of a grid."""
+    is_alike = signal.channel.label == earlier.channel.label and signal.seconds == earlier.seconds
+    return is_alike and not set(signal.wells).isdisjoint(earlier.wells)
+
+
+def _channel(label: str, procedure: _Procedure) -> Channel | None:
+    """Return what was measured under a label, or None if it is that of a calculation or of a path length's read."""
+    match = _READ_LABEL.fullmatch(label)
+    if match is None:
+        return None
+    word = (match["word"] or "").lower()
+    unit: str | None
+    if match["excitation"] or match["glued"]:
+        unit = "fluorescence"
+    elif word.startswith("lum"):
+        unit = "luminescence"
+    elif match["wavelength"] and not match["band"]:
+        unit = "absorbance"
+    else:
+        unit = procedure.units.get(match["step"] or "", procedure.units.get(""))
+    return Channel(label.removesuffix(match["cycle"] or ""), unit, float(match["wavelength"] or math.nan))
+
+
+def _layout(blocks: list[Block]) -> dict[str, str]:
+    """Return what the plate's layout calls each well, such as `BLK` or `STD1`."""
+    layouts = (
+        block.texts(series) for block in blocks for series, label in enumerate(block.labels) if label.lower() == _LAYOUT
+    )
+    return next(layouts, {})
+
+
+def _check_all_written(last: Block, signals: list[Signal], procedure: _Procedure) -> None:
+    """Raise NotReadyError if a file that ends with this block lacks cycles or wavelengths that were to follow."""
+    if last.key(TIME_HEADING) and last.span.stop == len(last.table) and len(last.labels) < procedure.cycles:
+        raise NotReadyError(f"is cut short: it has {len(last.labels)} of its {procedure.cycles} cycles")
+    written = [signal.channel.wavelength for signal in signals if signal.channel.unit == "absorbance"]
+    planned = procedure.wavelengths
+    if 0 < len(written) < len(planned) and written == planned[: len(written)]:
+        raise NotReadyError(f"is cut short: it has {len(written)} of its {len(planned)} wavelengths")

@@ -1,0 +1,83 @@
+"""Finds the blocks of wells in a table, whichever way each is laid out, and tells when the last is cut short."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from titerwatch.core.errors import NotReadyError
+from titerwatch.core.text.names import column_key
+from titerwatch.drivers.plates.block import Block
+from titerwatch.drivers.plates.grids import grid_at
+from titerwatch.drivers.plates.well_lists import wells_as_columns_at, wells_as_rows_at
+from titerwatch.drivers.plates.wells import ROWS_OF_COLUMNS
+from titerwatch.drivers.tables.headings import SUMMARY_ROWS
+from titerwatch.drivers.tables.table import Table
+
+
+def blocks_in(table: Table, within: int | None = None, is_labelled: bool = False) -> Iterator[Block]:
+    """Yield each block that starts `within` so many rows of the top. `is_labelled` is as for `grid_at`."""
+    has_words = table.filled > table.numeric
+    stop = 0
+    for header in np.flatnonzero((has_words[:-1] | has_words[1:])[:within]).tolist():
+        if header >= stop and (block := _block_at(table, header, is_labelled)):
+            fault = block.fault or _stray_line_below(block, is_labelled)
+            yield replace(block, above=range(stop, header), fault=fault)
+            stop = block.span.stop
+
+
+def whole_blocks(table: Table, is_finished: bool, is_labelled: bool = False) -> list[Block]:
+    """Return all the blocks. Unless the table `is_finished` for sure, raises NotReadyError if it ends within one."""
+    blocks = list(blocks_in(table, is_labelled=is_labelled))
+    if is_finished or not blocks:
+        return blocks
+    *earlier, last = blocks
+    if last.span.stop == len(table) and _is_cut(last, earlier):
+        raise NotReadyError("is cut short: its last plate is not whole")
+    starts_next = (
+        last.span.stop < len(table) and table.filled[-1] == table.numeric[-1] and not table.cell(len(table) - 1, 0)
+    )
+    if starts_next:  # with a row of column numbers, or with values that have no label yet
+        raise NotReadyError(f"is cut short in line {table.line_of(len(table) - 1)}")
+    return blocks
+
+
+def _block_at(table: Table, header: int, is_labelled: bool) -> Block | None:
+    """Return the block that has its headings in this row, if there is one."""
+    return grid_at(table, header, is_labelled) or wells_as_columns_at(table, header) or wells_as_rows_at(table, header)
+
+
+def _stray_line_below(block: Block, is_labelled: bool) -> str:
+    """Return the fault of a block that ends at a line like its own but for a damaged name, or else nothing."""
+    table, row = block.table, block.span.stop
+    if row == len(table) or not block.columns.size:
+        return ""
+    columns = np.unique(block.columns)
+    here, before = (np.isin(table.numeric_columns(line), columns).sum() for line in (row, row - 1))
+    is_alike = here > 0 and here >= before - 2 and abs(table.filled[row] - table.filled[row - 1]) <= 1
+    if not is_alike or _block_at(table, row, is_labelled):
+        return ""
+    name = next(filter(None, table.row(row, int(columns[0]))), "")
+    if column_key(name) in SUMMARY_ROWS or (here <= 2 and len(name) > 4):  # a total, or a setting
+        return ""
+    return f"line {table.line_of(row)} has values, but names no well or wavelength"
+
+
+def _is_cut(block: Block, earlier: list[Block]) -> bool:
+    """Return whether a block that ends its file lacks the end of its last line, or wells that it must have."""
+    table = block.table
+    if not block.rows.size or (not table.ends_line and table.lengths[-1] <= block.columns.max()):
+        return True
+    alike = [other for other in earlier if other.layout == block.layout and other.wells[0] == block.wells[0]]
+    if alike:
+        return bool((block.rows < 0).any() or (len(block.wells) < len(alike[-1].wells) and _starts(alike[-1], block)))
+    if block.layout != "grid":
+        return False
+    width = len(np.unique(block.columns))
+    lacks_rows = block.wells[0] == "A01" and len(block.wells) < width * ROWS_OF_COLUMNS.get(width, 1)
+    return bool(lacks_rows or (block.rows < 0).any())
+
+
+def _starts(block: Block, start: Block) -> bool:
+    """Return whether the wells of `start` are the first of a block's."""
+    return block.wells[: len(start.wells)] == start.wells

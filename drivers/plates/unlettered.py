@@ -1,0 +1,77 @@
+"""Grids whose rows have no letters, so that only its line, with the empty ones counted, tells a row."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from titerwatch.core.arrays import Floats, Integers
+from titerwatch.core.errors import UnreadableError
+from titerwatch.drivers.plates.wells import ROWS_OF_COLUMNS, marked_value, row_name
+from titerwatch.drivers.tables.table import Table
+
+
+class Snapshots(NamedTuple):
+    """The values of some wells at each of several times or wavelengths, or just once."""
+
+    wells: list[str]
+    keys: list[str]  # each snapshot's time or wavelength, as text
+    values: Floats  # (snapshots, wells)
+
+
+def column_groups(headings: Sequence[str]) -> list[range]:
+    """Return each run of headings that count up by one."""
+    groups: list[range] = []
+    for column, heading in enumerate(headings):
+        if not heading.isdecimal() or len(heading) > 2:
+            continue
+        if groups and groups[-1].stop == column and int(heading) == int(headings[column - 1]) + 1:
+            groups[-1] = range(groups[-1].start, column + 1)
+        else:
+            groups.append(range(column, column + 1))
+    return groups
+
+
+def snapshots_below(table: Table, header: int, stop: int, groups: list[range], stated_rows: range) -> list[Snapshots]:
+    """Return the grids in each group of columns, between a row of their numbers and the row `stop`.
+
+    A snapshot's first filled line has its key and its temperature, in the two columns on the left of the first grid.
+    """
+    left, rows = groups[0].start, np.arange(header + 1, stop)
+    if not len(rows):
+        return []
+    keys, temperatures = (table.column(rows, max(0, column)) for column in (left - 2, left - 1))
+    is_first = np.array([bool(key or temperature) for key, temperature in zip(keys, temperatures, strict=True)])
+    is_first[0] = True
+    snapshot_of = np.cumsum(is_first) - 1
+    height = ROWS_OF_COLUMNS.get(len(groups[0]), stated_rows.stop)
+    plate_rows = _plate_rows(table, header, stop, snapshot_of, stated_rows or range(height), height)
+    table_rows = np.full((snapshot_of[-1] + 1, plate_rows.max() + 1), -1)
+    table_rows[snapshot_of, plate_rows] = rows
+
+    headings, snapshots = table.row(header), []
+    for group in groups:
+        wells = [f"{row_name(row)}{int(headings[at]):02}" for row in range(table_rows.shape[1]) for at in group]
+        cell_rows, cell_columns = np.broadcast_arrays(table_rows[:, :, None], np.array(group))
+        values = table.numbers_at(cell_rows, cell_columns, marked_value).reshape(len(table_rows), -1)
+        snapshots.append(Snapshots(wells, [keys[place] for place in np.flatnonzero(is_first)], values))
+    return snapshots
+
+
+def _plate_rows(table: Table, header: int, stop: int, snapshot_of: Integers, stated: range, height: int) -> Integers:
+    """Return the plate's row for each filled line, or refuse lines that do not show it."""
+    counts = np.bincount(snapshot_of)
+    for filled_rows in range(height), stated:
+        if len(filled_rows) and (counts == len(filled_rows)).all():
+            return np.tile(np.array(filled_rows), len(counts))
+    # Some rows are empty. Each snapshot then has a line for every row, and an empty one after it.
+    offsets = table.lines_of(np.arange(header + 1, stop + 1)) - table.line_of(header) - 1
+    for rows in range(height), stated:
+        snapshots, places = np.divmod(offsets[:-1], len(rows) + 1)
+        ends_in_time = 0 <= offsets[-1] - (len(counts) * (len(rows) + 1) - 1) <= 2
+        if ends_in_time and (snapshots == snapshot_of).all() and (places < len(rows)).all():
+            return rows.start + places
+    raise UnreadableError(
+        f"the plate below line {table.line_of(header)} has no letters, and empty lines have been added or removed, "
+        "so its rows cannot be told; export it again"
+    )
