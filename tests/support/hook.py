@@ -17,6 +17,7 @@ class Hook(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.status = 200  # or a function of the request's body
         self.answer = b""  # the body that goes with the status
+        self.headers = {}  # likewise
         self.trickle = None  # while this is set, an answer starts with these bytes and never ends
         self.bodies = []  # the JSON of each request that was answered with 200
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
@@ -29,7 +30,7 @@ class Hook(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        content = self.rfile.read(int(self.headers["Content-Length"]))
+        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         status = self.server.status
         if start := self.server.trickle:
             self._trickle(start)
@@ -39,6 +40,8 @@ class _Handler(BaseHTTPRequestHandler):
         if status == 200:
             self.server.bodies.append(json.loads(content))
         self.send_response(status)
+        for name, value in self.server.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         if self.server.answer:
             self.wfile.write(self.server.answer)

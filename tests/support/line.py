@@ -35,9 +35,10 @@ class Line:
         self.config.write_text(yaml.safe_dump(config))
         return self
 
-    def start(self, **environment):
+    def start(self, *prefix, **environment):
+        command = [*prefix, TITERWATCH, "run", self.config]
         with self.log.open("a") as log:
-            self.process = subprocess.Popen([TITERWATCH, "run", self.config], stderr=log, env=os.environ | environment)
+            self.process = subprocess.Popen(command, stderr=log, env=os.environ | environment)
 
         def ready():
             assert self.process.poll() is None, self.log.read_text()
