@@ -50,12 +50,16 @@ def learn(
     batch: Annotated[list[str] | None, Option(help="A good batch; repeat for each.")] = None,
     since: Since = None,
     until: Until = None,
+    course: Annotated[bool, Option("--course", help="Learn how the good batches move, and not a level.")] = False,
 ) -> None:
     """Set new drift limits: from good batches, from a span of time, or else from the next readings."""
     from titerwatch.daemon.commands.requests import Learn
 
     start, end = shared.moment(since), shared.moment(until)
-    send_command(config, Learn(chosen_monitor(config, monitor), reason, start=start, end=end, batches=batch or []))
+    send_command(
+        config,
+        Learn(chosen_monitor(config, monitor), reason, start=start, end=end, batches=batch or [], is_course=course),
+    )
 
 
 def set_point(

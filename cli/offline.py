@@ -104,11 +104,15 @@ def simulate(
     folder: Path,
     seed: Annotated[int, Option(min=0)] = 0,
     culture: Annotated[bool, Option("--culture", help="Write a culture's batches and lab sheets instead.")] = False,
+    fed_batch: Annotated[bool, Option("--fed-batch", help="Write golden and faulty fed-batches instead.")] = False,
 ) -> None:
     """Write simulated training data and instrument files, to try the other commands on."""
-    from titerwatch.drivers.simulators.examples import write_culture, write_examples
+    from titerwatch.drivers.simulators.examples import write_culture, write_examples, write_fed_batch
 
-    for path in (write_culture if culture else write_examples)(folder, seed):
+    if culture and fed_batch:
+        raise TiterwatchError("choose one of --culture and --fed-batch")
+    write = write_fed_batch if fed_batch else write_culture if culture else write_examples
+    for path in write(folder, seed):
         print(f"Wrote {path} (simulated)")
 
 

@@ -48,10 +48,9 @@ def backtest(
         specification = shared.settings_from(Specification, {"low": low, "high": high})
     drift_options = {"false_alarms": false_alarms, "charts": charts, "shift": shift, "target": target}
     drift = shared.settings_from(DriftSettings, drift_options)
-    limits, alarms, days = backtest.backtest(good, run, drift, specification, read_settings(reading))
+    learned, alarms, days = backtest.backtest(good, run, drift, specification, read_settings(reading))
     print_records([dict(alarm) for alarm in alarms], json)
-    history = f"a spread of {readable(limits.spread)} and an autocorrelation of {limits.autocorrelation:.2f}"
-    tell(f"{len(alarms)} alarm(s) in {days:.1f} days. The {limits.readings} good readings have {history}.")
+    tell(f"{len(alarms)} alarm(s) in {days:.1f} days. {printable(learned)}")
 
 
 def audit(config: Path, json: AsJson = False) -> None:

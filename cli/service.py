@@ -39,13 +39,16 @@ def demo(
     fault: Annotated[
         Literal["titer", "fouling", "laser", "shift", "lab"], Option(help="What goes wrong after 10 s.")
     ] = "titer",
+    fed_batch: Annotated[
+        bool, Option("--fed-batch", help="Run batches in their tunnel, with faults of their own.")
+    ] = False,
 ) -> None:
     """Run a simulated vaccine line through the real pipeline, with the live page."""
     from titerwatch.daemon.system.logs import log_to
     from titerwatch.simulation.demo.plant import run_demo
 
     log_to(sys.stdout, "titerwatch.daemon.journal.alarm_book", is_bare=True)
-    run_demo(seconds, port, fault, set_on_signals(*STOP_SIGNALS), lambda message: print(message, flush=True))
+    run_demo(seconds, port, fault, set_on_signals(*STOP_SIGNALS), lambda message: print(message, flush=True), fed_batch)
 
 
 def init(config: Annotated[Path, Argument()] = Path("titerwatch.yaml")) -> None:

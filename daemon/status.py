@@ -5,6 +5,7 @@ from typing import NamedTuple
 from titerwatch.core.result import PROBABILITY
 from titerwatch.core.text.units import readable
 from titerwatch.daemon.commands.batches import Periods
+from titerwatch.daemon.commands.courses import course_in_force
 from titerwatch.daemon.commands.lab.collected import collections
 from titerwatch.daemon.commands.models import deployment_of
 from titerwatch.daemon.commands.next_steps import with_next_steps
@@ -14,8 +15,10 @@ from titerwatch.daemon.heartbeat import Heartbeat, read_heartbeat
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.watching import SeriesKey
 from titerwatch.daemon.monitoring.charts.limits import Limits
+from titerwatch.daemon.monitoring.courses import wording
+from titerwatch.daemon.monitoring.courses.course import Course
 from titerwatch.daemon.monitoring.drift import DriftMemory
-from titerwatch.daemon.monitoring.phases import phase_named
+from titerwatch.daemon.monitoring.phases import is_charted_phase
 from titerwatch.daemon.monitoring.series import SeriesState
 from titerwatch.daemon.outputs.output import OutputSettings
 from titerwatch.daemon.state import JOURNAL_FILE
@@ -40,6 +43,7 @@ class SeriesView(NamedTuple):
     state: SeriesState
     memory: DriftMemory
     limits: Limits | None  # None while they are being learned
+    course: Course | None = None  # that takes their place
 
     @property
     def target(self) -> float | None:
@@ -152,7 +156,10 @@ def _charts(
     charts = []
     for name, monitor in config.monitors.items():
         for analyte, unit in heartbeat.units.get(name, {}).items():
-            views = series_views(journal, name, analyte)
+            views = [
+                _with_course(journal, monitor, view, heartbeat.units[name])
+                for view in series_views(journal, name, analyte)
+            ]
             why_not = _why_drift_is_ignored(monitor, analyte, unit, running[name].phase)
             if name in collecting:
                 why_not = collecting[name].describe()
@@ -169,13 +176,19 @@ def _charts(
     return charts
 
 
+def _with_course(journal: JournalReader, monitor: Monitor, view: SeriesView, units: dict[str, str]) -> SeriesView:
+    """Return a series' view with its course in place of its limits, if it follows one."""
+    entry = course_in_force(journal, view.key.monitor, monitor, view.key.source, units)
+    return view._replace(limits=None, course=entry.course) if entry and view.key.analyte in entry.units else view
+
+
 def _why_drift_is_ignored(monitor: Monitor, analyte: str, unit: str, phase: str) -> str | None:
     """Return what people are told of an analyte that has no drift chart at present; or None, if it has one."""
     if unit == PROBABILITY:
         return "this class raises an alarm" if analyte in monitor.alarm_classes else "this class raises no alarm"
     if not monitor.drift.enabled:
         return "drift monitoring is off"
-    if monitor.is_quiet(phase) or not phase_named(monitor.phases, phase).drift:
+    if not is_charted_phase(monitor.phases, phase):
         return f"drift is not monitored during {phase}"
     return None
 
@@ -183,7 +196,11 @@ def _why_drift_is_ignored(monitor: Monitor, analyte: str, unit: str, phase: str)
 def _describe_drift(journal: JournalReader, monitor: Monitor, views: list[SeriesView], unit: str) -> str:
     """Return whether an analyte's drift is monitored, for people. Several sources are named one by one."""
     if len(views) == 1:
-        return _describe_series(journal, monitor, views[0], unit)
+        words = _describe_series(journal, monitor, views[0], unit)
+        latest = journal.results.live(*views[0].key[:2]) if views[0].course else None
+        if latest and latest.tunnel:
+            return f"{words}; {latest.batch} is {wording.describe_position(latest.tunnel, unit)}"
+        return words
     source_names = journal.source_names()
     present_names = {source_names.first(source): source for source in monitor.sources}
     parts = []
@@ -195,6 +212,8 @@ def _describe_drift(journal: JournalReader, monitor: Monitor, views: list[Series
 
 def _describe_series(journal: JournalReader, monitor: Monitor, view: SeriesView, unit: str) -> str:
     """Return whether one series' drift is monitored, for people."""
+    if view.course:
+        return f"the course of {len(view.course.batches)} golden batches is monitored"
     if view.limits and view.target is not None:
         budget = f"allowing {monitor.drift.false_alarms:g} false alarm(s) a month"
         maturing = "" if view.limits.is_frozen else "; its limits are still maturing"
@@ -203,5 +222,7 @@ def _describe_series(journal: JournalReader, monitor: Monitor, view: SeriesView,
         return f"drift from {readable(view.target)} {unit} is monitored, {budget}{maturing}"
     if monitor.drift.target == "course":
         return "drift is not monitored yet: `titerwatch learn --batch` names the good batches"
+    if view.memory.chart.moved_for:
+        return "drift is not monitored, as the process moves: `titerwatch learn --course` names good batches"
     count = len(journal.watching.baseline(view.key))
     return f"drift is not monitored yet: {count} of {monitor.drift.baseline} baseline readings"

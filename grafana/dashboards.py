@@ -51,6 +51,26 @@ LINE = [
         f'SELECT "priority", "kind", "subject", "state", "cause", "message" {FROM_ALARMS} ORDER BY time DESC LIMIT 50',
     ),
 ]
+IN_TUNNEL = f'{FROM_SAMPLES} AND "progress" >= 0 {BY_SERIES}'
+BATCH = [
+    panel(
+        "Value in its tunnel",
+        query(f'SELECT mean("value") AS "value" {IN_TUNNEL}'),
+        query(
+            f'SELECT mean("tunnel_centre") AS "golden", mean("tunnel_low") AS "lower wall", mean("tunnel_high") AS "upper wall" {IN_TUNNEL}'
+        ),
+        width=GRID_WIDTH,
+    ),
+    panel("Ahead of the golden batches", query(f'SELECT last("hours_ahead") AS "ahead" {IN_TUNNEL}'), unit="h"),
+    panel(
+        "Forecast of the end value, with its 95% interval",
+        query(
+            f'SELECT last("forecast") AS "forecast", last("forecast_low") AS "low", last("forecast_high") AS "high" {IN_TUNNEL}'
+        ),
+    ),
+    panel("Progress", query(f'SELECT last("progress") AS "progress" {IN_TUNNEL}'), unit="percentunit"),
+    panel("Batch", marks("batch"), kind="state-timeline"),
+]
 PLATE = [
     panel(
         "Each well",
@@ -97,6 +117,7 @@ HEALTH = [
 ]
 PANELS = {  # by each dashboard's name and title
     ("line", "line"): LINE,
+    ("batch", "batch"): BATCH,
     ("plate", "plate"): PLATE,
     ("particles", "particles"): PARTICLES,
     ("health", "instrument health"): HEALTH,
@@ -137,4 +158,5 @@ def dashboards(is_for_version_3):
     made = {name: dashboard(name, title, panels, chosen, [ALARM_MARKS]) for (name, title), panels in PANELS.items()}
     if is_for_version_3:
         return json.loads(json.dumps(made).replace("$timeFilter", WITHIN_SPAN))
+    made["batch"]["time"]["from"] = "now-14d"
     return made

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.samples.vessels import vessel_in
 from titerwatch.daemon.commands.batches.periods import Periods
+from titerwatch.daemon.commands.courses import end_courses, learn_courses
 from titerwatch.daemon.commands.models import deployment_of
 from titerwatch.daemon.commands.requests import Learn
 from titerwatch.daemon.commands.set_points import plan_of
 from titerwatch.daemon.config.file import Monitor
 from titerwatch.daemon.journal.stores.watching import Span
 from titerwatch.daemon.journal.writer import Journal
-from titerwatch.daemon.monitoring.charts.history import GoodReading, learn_from
+from titerwatch.daemon.monitoring.charts.history import GoodReading, has_no_level, learn_from
 from titerwatch.daemon.monitoring.charts.limits import Limits
 from titerwatch.daemon.monitoring.set_points import at_one_level
 from titerwatch.daemon.times import EVER
@@ -28,16 +29,18 @@ class _Learned(NamedTuple):
 
 
 def learn_limits(journal: Journal, monitor: Monitor, command: Learn, user: str) -> Iterator[str]:
-    """Record new limits for each analyte, which the charts then start anew with. Yield a line about each."""
+    """Record a course, or new limits for each analyte, which the charts then start anew with. Yield lines about it."""
     name, model = command.monitor, deployment_of(journal, command.monitor).live
     if model == NO_MODEL:
         raise TiterwatchError(f"{name} has no model yet, and so no values to learn limits from")
     if unknown := set(command.batches) - {batch.name for batch in journal.batches.of_monitor(name)}:
         raise TiterwatchError(f"{name} has no results of the batch {min(unknown)}")
     names_history = bool(command.start or command.end or command.batches)
-    if monitor.drift.target == "course" and not names_history:
-        raise TiterwatchError("a course is learned from good batches: name them with --batch")
     journal.changes.add(user, "learn", name, {"reason": command.reason})
+    if command.is_course or monitor.drift.target == "course":
+        yield from learn_courses(journal, monitor, command, user)
+        return
+    yield from end_courses(journal, name, monitor, user)
     span = Span(command.start or 0, command.end or EVER, command.batches, phases=monitor.phases)
     periods = Periods(journal, name)
     for analyte in journal.watching.analytes(name):
@@ -79,6 +82,9 @@ def _learn_each(histories: dict[str, list[GoodReading]], monitor: Monitor, analy
     """Return the limits of each source that has enough history. Refuse the command if none has."""
     learned, refusals = {}, {}
     for source, history in histories.items():
+        if has_no_level(history, monitor.drift, analyte):
+            refusals[source] = f"{analyte} plainly rises or falls there, so it has no level; for batches, add --course"
+            continue
         try:
             learned[source] = learn_from(history, monitor.drift, analyte)
         except TiterwatchError as error:

@@ -102,6 +102,7 @@ class Learn(_Command, frozen=True):
     start: Time | None = None
     end: Time | None = None
     batches: list[Name] = []
+    is_course: bool = False  # as it also is where the monitor's drift target is `course`
 
 
 class SetPoint(_Command, frozen=True):

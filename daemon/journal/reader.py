@@ -18,6 +18,7 @@ from titerwatch.daemon.journal.stores.audit import AuditStore
 from titerwatch.daemon.journal.stores.batches import BatchStore
 from titerwatch.daemon.journal.stores.changes import ChangeStore
 from titerwatch.daemon.journal.stores.checks import CheckStore
+from titerwatch.daemon.journal.stores.courses import CourseStore
 from titerwatch.daemon.journal.stores.deliveries import DeliveryStore
 from titerwatch.daemon.journal.stores.fields import FieldStore
 from titerwatch.daemon.journal.stores.files import FileStore
@@ -55,6 +56,7 @@ class JournalReader:
         self.lab = LabStore(db)
         self.checks = CheckStore(db, self.source_names)
         self.alarms = AlarmStore(db)
+        self.courses = CourseStore(db, self.source_names)
         self.watching = WatchStore(db, self.source_names)
         self.deliveries = DeliveryStore(db, self.results, self.alarms, self.lab)
         self.audit = AuditStore(db)

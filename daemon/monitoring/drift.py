@@ -11,6 +11,7 @@ from titerwatch.daemon.monitoring.charts.chart import Chart
 from titerwatch.daemon.monitoring.charts.drift import Drift, DriftChart, DriftState, DriftStep
 from titerwatch.daemon.monitoring.charts.history import GoodReading
 from titerwatch.daemon.monitoring.charts.limits import DriftSettings, Limits
+from titerwatch.daemon.monitoring.courses.wording import no_level
 from titerwatch.daemon.monitoring.readings import Reading
 from titerwatch.daemon.monitoring.set_points import SetPoint
 from titerwatch.daemon.monitoring.turns import Rota
@@ -46,6 +47,8 @@ class DriftWatch:
         limits: Limits | None = None,
     ) -> None:
         self.alarm, self.memory = alarm, memory
+        # All the sources and vessels share this alarm, since one command serves them all.
+        self.unwatched = AlarmHandle(alarm.book, alarm.key._replace(kind="unwatched", source=""))
         self._settings = settings
         self._steps: list[DriftStep] = []
         self.go_on_with(limits, [])
@@ -62,7 +65,7 @@ class DriftWatch:
 
     def start_anew(self, limits: Limits | None, set_point: SetPoint, now: int) -> None:
         """Chart against these limits from here on; or, given none, learn from the next readings."""
-        self.rest(now, "the model, the drift settings or the limits have changed")
+        self.stand_down(now, "the model, the drift settings or the limits have changed")
         memory = self.memory
         memory.chart, memory.anchor = DriftState(chart=memory.chart.chart), None
         self.go_on_with(limits, [])
@@ -84,6 +87,11 @@ class DriftWatch:
         self.chart.restart(keeps_start=True)
         self.memory.waiting, self.memory.drifting = {}, {}
         self.alarm.clear(time, reason)
+
+    def stand_down(self, time: int, reason: str) -> None:
+        """Rest, and also withdraw any word that the process has no level."""
+        self.rest(time, reason)
+        self.unwatched.clear(time, reason)
 
     def enter_batch(self, batches: Rota, time: int) -> None:
         """Put up the chart of the latest batch: the one that it left a moment ago, or else a new one."""
@@ -112,6 +120,10 @@ class DriftWatch:
             memory.drifting.pop(memory.batch, None)
             if not memory.drifting:
                 alarm.clear(reading.time, f"{result.analyte} is back on target", value)
+        if step.is_moving:
+            self.unwatched.raise_(reading.time, no_level(result.analyte, alarm.key.subject))
+        elif step.learned:
+            self.unwatched.clear(reading.time, f"{result.analyte} has held a level, and now has drift limits")
         if step.learned or step.remembered or step.forgets_history:
             self._steps.append(step)
 

@@ -9,6 +9,8 @@ import msgspec
 from titerwatch.core.result import Result
 from titerwatch.daemon.monitoring.book import AlarmHandle
 from titerwatch.daemon.monitoring.controls import Control, ControlCheck
+from titerwatch.daemon.monitoring.courses.position import Position
+from titerwatch.daemon.monitoring.courses.watch import CourseWatch
 from titerwatch.daemon.monitoring.events import AlarmKey
 from titerwatch.daemon.monitoring.readings import Answer, Reading, rounds
 from titerwatch.daemon.monitoring.repeats import RepeatCheck
@@ -32,6 +34,7 @@ class Judged(NamedTuple):
     answer: Answer
     is_late: bool
     smoothed: Mapping[str, float | None]  # by analyte
+    tunnel: Mapping[str, Position]  # likewise
 
 
 class MonitorWatch:
@@ -45,9 +48,10 @@ class MonitorWatch:
         controls: Sequence[Control],
         control_alarms: Mapping[str, AlarmHandle],
         is_gathered: bool = False,
+        courses: Mapping[str, CourseWatch] = {},
     ) -> None:
         """The mappings are by source, and `series` then by analyte. `is_gathered`: answers wait for partners."""
-        self.series, self.sources = series, sources
+        self.series, self.sources, self._courses = series, sources, courses
         self._standards, self._is_gathered = standards, is_gathered
         self._controls, self._control_alarms = controls, control_alarms
 
@@ -56,7 +60,9 @@ class MonitorWatch:
         """Return the alarms that this watch can raise and clear."""
         all_series = [series for by_analyte in self.series.values() for series in by_analyte.values()]
         handles = [handle for series in all_series for handle in series.alarms.values()]
-        handles += [watch.alarm for series in all_series for watch in series.drift]
+        for watch in (watch for series in all_series for watch in series.drift):
+            handles += watch.alarm, watch.unwatched
+        handles += [handle for course in self._courses.values() for handle in course.alarms.values()]
         return {handle.key for handle in (*handles, *self._control_alarms.values())}
 
     def judge(self, answers: Sequence[Answer], now: int, is_charted: bool = True) -> list[Judged]:
@@ -65,21 +71,27 @@ class MonitorWatch:
         flagged = [_flagged(answer, [*self._instrument_flags(answer), *control_flags]) for answer in answers]
         late: set[int] = set()
         smoothed: defaultdict[int, dict[str, float | None]] = defaultdict(dict)  # by measurement
+        tunnel: dict[int, dict[str, Position]] = {}  # likewise
         for samples in rounds(answer for answer in flagged if answer.results[0].role == "sample"):
             readings: dict[str, list[Reading]] = {}
             for replicates in samples:
                 for results in zip(*(answer.results for answer in replicates), strict=True):
                     readings.setdefault(results[0].analyte, []).append(Reading.of(results, replicates[0]))
-            source = samples[0][0].source
+            source, measurements = samples[0][0].source, [answer.measurement for wells in samples for answer in wells]
             for analyte, of_analyte in readings.items():
                 averages = self.series[source][analyte].observe(of_analyte, now, is_charted)
                 if averages is None:
-                    late.update(answer.measurement for replicates in samples for answer in replicates)
+                    late.update(measurements)
                 else:
                     for replicates, average in zip(samples, averages, strict=True):
                         for answer in replicates:
                             smoothed[answer.measurement][analyte] = average
-        return [Judged(answer, answer.measurement in late, smoothed[answer.measurement]) for answer in flagged]
+            if source in self._courses and late.isdisjoint(measurements):  # a course outlasts a change of model
+                tunnel |= dict.fromkeys(measurements, self._courses[source].observe(readings))
+        return [
+            Judged(answer, answer.measurement in late, smoothed[answer.measurement], tunnel.get(answer.measurement, {}))
+            for answer in flagged
+        ]
 
     def _instrument_flags(self, answer: Answer) -> list[Flag]:
         """Return what casts doubt on the instruments behind one answer."""

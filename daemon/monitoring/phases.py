@@ -52,3 +52,8 @@ def is_quiet(phases: Mapping[str, Phase], name: str) -> bool:
     """Return whether nothing is charted during this phase, and no reading is expected."""
     stated = phase_named(phases, name).quiet
     return phase_key(name) in _QUIET_KEYS if stated is None else stated
+
+
+def is_charted_phase(phases: Mapping[str, Phase], name: str) -> bool:
+    """Return whether readings are held against a level or a course during this phase."""
+    return phase_named(phases, name).drift and not is_quiet(phases, name)

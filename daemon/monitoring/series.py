@@ -8,7 +8,7 @@ from titerwatch.daemon.monitoring.book import AlarmBook, AlarmHandle
 from titerwatch.daemon.monitoring.charts.limits import Limits
 from titerwatch.daemon.monitoring.checks import ClassCheck, OrderCheck, SuspectCheck
 from titerwatch.daemon.monitoring.drift import DriftMemory, DriftWatch
-from titerwatch.daemon.monitoring.phases import is_quiet, phase_named
+from titerwatch.daemon.monitoring.phases import is_charted_phase, is_quiet
 from titerwatch.daemon.monitoring.readings import Reading
 from titerwatch.daemon.monitoring.rules import Rules
 from titerwatch.daemon.monitoring.set_points import Schedule
@@ -117,12 +117,11 @@ class Series:
         watches = self.drift.for_latest(state.turns, state.schedule.set_point, reading.time)
         for watch in watches:
             watch.enter_batch(state.turns.batches, reading.time)
-        is_quiet_now = is_quiet(rules.plan.phases, phase)
-        if is_quiet_now or not phase_named(rules.plan.phases, phase).drift:
+        if not is_charted_phase(rules.plan.phases, phase):
             for watch in self.drift:
                 watch.rest(reading.time, f"drift is not monitored during {phase}")
             watches = []
-        if is_quiet_now:
+        if is_quiet(rules.plan.phases, phase):
             state.suspects, state.smoother = SuspectCheck(), Smoother()
             return None
         normal_until = self.drift.shared.normal_until

@@ -44,10 +44,12 @@ class LabPoint(NamedTuple):
 
 
 class CoursePoint(NamedTuple):
-    """The value that a good batch has at one time."""
+    """The value that a good batch has at one time, and the walls of its tunnel if it has one."""
 
     time: float
     value: float
+    low: float | None = None
+    high: float | None = None
 
 
 class TrendView(msgspec.Struct, kw_only=True):
@@ -115,7 +117,7 @@ def trend(journal: JournalReader, monitor: str, analyte: str, start: int, end: i
         rows=rows,
         count=count,
         lab=lab,
-        course=_course(journal, monitor, analyte),
+        course=_tunnel(journal, rows) or _course(journal, monitor, analyte),
         raised=journal.alarms.times_raised(monitor, analyte, start, end),
     )
 
@@ -173,8 +175,15 @@ def _recent_batches(config: Config, journal: JournalReader) -> list[str]:
     return list(dict.fromkeys(life.name for life in lives))[:RECENT_BATCHES]
 
 
+def _tunnel(journal: JournalReader, rows: list[Point]) -> list[CoursePoint]:
+    """Return the tunnel as it stood at each of a trend's times."""
+    positions = journal.courses.positions([number for _, number, *_ in rows])
+    by_time = {time: positions[number] for time, number, *_ in rows if number in positions}
+    return [CoursePoint(time, place.centre, place.low, place.high) for time, place in by_time.items()]
+
+
 def _course(journal: JournalReader, monitor: str, analyte: str) -> list[CoursePoint]:
-    """Return the course that the present batch is held to, or nothing if the target is one level."""
+    """Return the course by the clock that 0.1.0 learned, if the present batch is held to one."""
     series = series_views(journal, monitor, analyte)
     if not series:
         return []

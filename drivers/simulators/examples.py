@@ -11,6 +11,7 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.drivers.simulators import slim_camera as camera
 from titerwatch.drivers.simulators import vaccine_line as line
 from titerwatch.drivers.simulators.culture import culture_files
+from titerwatch.drivers.simulators.fed_batch import fed_batch_files
 
 SET_POINT = 5e5  # PFU/mL
 # A run that holds its set point, and then falls.
@@ -35,8 +36,7 @@ def write_examples(folder: Path, seed: int = 0) -> list[Path]:
     for readings_ago, path in enumerate(reversed(run_files)):  # these files have no time but their own
         acquired = time.time() - RUN_INTERVAL_SECONDS * readings_ago
         os.utime(path, (acquired, acquired))
-    top_names = dict.fromkeys(path.relative_to(folder).parts[0] for path in files)
-    return [folder / name for name in top_names]
+    return _top_entries(folder, files)
 
 
 def write_culture(folder: Path, seed: int = 0) -> list[Path]:
@@ -45,6 +45,19 @@ def write_culture(folder: Path, seed: int = 0) -> list[Path]:
     files = {folder / name: content for name, content in contents.items()}
     _write_new(files)
     return list(files)
+
+
+def write_fed_batch(folder: Path, seed: int = 0) -> list[Path]:
+    """Write golden fed-batches and some that go wrong. Return the files and subfolders that `folder` gains."""
+    contents = fed_batch_files(datetime.now().astimezone().replace(microsecond=0), np.random.default_rng(seed))
+    files = {folder / name: content for name, content in contents.items()}
+    _write_new(files)
+    return _top_entries(folder, files)
+
+
+def _top_entries(folder: Path, files: dict[Path, bytes]) -> list[Path]:
+    """Return those of the files that lie in `folder` itself, and the subfolders that have the others."""
+    return [folder / name for name in dict.fromkeys(path.relative_to(folder).parts[0] for path in files)]
 
 
 def _write_new(files: dict[Path, bytes]) -> None:

@@ -6,9 +6,10 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,12 +33,21 @@ from titerwatch.drivers.simulators.vaccine_line import (
     wire_text,
     with_fault,
 )
+from titerwatch.simulation.demo import fed_batch
 
 SET_POINT = 5e5  # PFU/mL
 LIMITS = {"titer": {"low": 4e5, "high": 6e5}}
 PAGE_PORT = 8700
 SOURCES = {"raman": "probe", "absorbance": "plates", "particles": "camera"}  # by monitor, which is named as its model
 BASELINES = {"raman": 45, "absorbance": 27, "particles": 20}  # readings; each ends before the drift begins
+MONITORS = {
+    monitor: {
+        "sources": [source],
+        "limits": {} if monitor == "particles" else LIMITS,
+        "drift": {"baseline": BASELINES[monitor]},
+    }
+    for monitor, source in SOURCES.items()
+}
 KEPT_FILES = 60  # of each instrument
 
 # The probe measures at each tick, and the others at every so many.
@@ -81,22 +91,34 @@ FAULTS = {
 
 
 def run_demo(
-    seconds: float | None, port: int | None, fault: str, stopping: threading.Event, say: Callable[[str], None]
+    seconds: float | None,
+    port: int | None,
+    fault: str,
+    stopping: threading.Event,
+    say: Callable[[str], None],
+    is_fed_batch: bool = False,
 ) -> None:
     """Run the daemon on a simulated plant in a temporary folder, for so many seconds or until `stopping` is set.
 
-    `port` is that of the live page; None picks one. `fault` is a key of FAULTS. `say` is given each line for the user.
+    `port` is that of the live page; None picks one. `fault` is a key of FAULTS, for the continuous line.
+    `say` is given each line for the user.
     """
     say("This is a simulated vaccine line: the spectra and images are invented, and the pipeline is the real one.")
     say("Starting (the first start compiles for a few seconds).")
     with tempfile.TemporaryDirectory(prefix="titerwatch-demo-") as name:
         folder = Path(name)
-        config_path = _write_config(folder, _page_port() if port is None else port)
+        config_path = _write_config(
+            folder, _page_port() if port is None else port, fed_batch.MONITORS if is_fed_batch else MONITORS
+        )
         config = load_config(config_path)
         password = secrets.token_hex(4)
         send(config, User("demo", hash_of(password)))
-        send(config, Batch(batch="SIM-001", phase="running"))
-        plant = threading.Thread(target=_play, args=(folder, config, seconds, fault, stopping, say), daemon=True)
+        if not is_fed_batch:  # whose files name their batches
+            send(config, Batch(batch="SIM-001", phase="running"))
+        play = fed_batch.play if is_fed_batch else partial(_play, fault)
+        plant = threading.Thread(
+            target=_run_plant, args=(partial(play, folder, config, stopping, say), seconds, stopping), daemon=True
+        )
 
         def on_ready(page: str | None) -> None:
             """Say how to reach the page, and start the plant."""
@@ -124,45 +146,46 @@ def _page_port() -> int:
     return PAGE_PORT
 
 
-def _write_config(folder: Path, port: int) -> Path:
+def _write_config(folder: Path, port: int, monitors: Mapping[str, Mapping[str, object]]) -> Path:
     """Write the daemon's config and make each instrument's folder. Return the config's path."""
+    sources = [SOURCES[monitor] for monitor in monitors]
     config = {
         "state": "state",
-        "sources": {source: {"driver": "folder", "path": source, "time_zone": "UTC"} for source in SOURCES.values()},
+        "sources": {source: {"driver": "folder", "path": source, "time_zone": "UTC"} for source in sources},
         "monitors": {
-            monitor: {
-                "sources": [source],
-                "model": str(Path(__file__).with_name(f"{monitor}.onnx")),
-                "limits": {} if monitor == "particles" else LIMITS,
-                "drift": {"baseline": BASELINES[monitor]},
-            }
-            for monitor, source in SOURCES.items()
+            monitor: {"model": str(Path(__file__).with_name(f"{monitor}.onnx")), **keys}
+            for monitor, keys in monitors.items()
         },
         "web": {"port": port, "title": "Simulated vaccine line"},
     }
-    for source in SOURCES.values():
+    for source in sources:
         (folder / source).mkdir()
     path = folder / "demo.yaml"
     path.write_text(yaml.safe_dump(config, sort_keys=False))
     return path
 
 
-def _play(
-    folder: Path,
-    config: Config,
-    seconds: float | None,
-    fault: str,
-    stopping: threading.Event,
-    say: Callable[[str], None],
-) -> None:
-    """Play the plant's cycle over and over in real time, and set `stopping` at the end."""
+def _run_plant(play: Callable[[], None], seconds: float | None, stopping: threading.Event) -> None:
+    """Play a plant until `stopping` is set. Set it after so many seconds, or if the plant fails."""
+    timer = threading.Timer(seconds or 0, stopping.set)
+    if seconds:
+        timer.start()
+    try:
+        play()
+    finally:
+        timer.cancel()
+        stopping.set()
+
+
+def _play(fault: str, folder: Path, config: Config, stopping: threading.Event, say: Callable[[str], None]) -> None:
+    """Play the continuous line's cycle over and over in real time, until `stopping` is set."""
     rng = np.random.default_rng(0)
     started = time.monotonic()
     lab = ThreadPoolExecutor(1)  # a command waits for the daemon's next tick, and the probe must not
     try:
         for tick in itertools.count():
             elapsed = tick / TICKS_A_SECOND
-            if stopping.wait(started + elapsed - time.monotonic()) or (seconds and elapsed >= seconds):
+            if stopping.wait(started + elapsed - time.monotonic()):
                 return
             second = elapsed % CYCLE_SECONDS
             for stage in COURSE:
@@ -175,7 +198,6 @@ def _play(
             _measure(folder, tick, state, rng)
     finally:
         lab.shutdown(cancel_futures=True)
-        stopping.set()
 
 
 def _lab_command(tick: int, state: LineState, rng: np.random.Generator) -> Lab:

@@ -9,11 +9,12 @@ import msgspec
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.monitoring.charts.chart import Chart, Direction, Side
-from titerwatch.daemon.monitoring.charts.history import GoodReading
+from titerwatch.daemon.monitoring.charts.history import GoodReading, has_no_level
 from titerwatch.daemon.monitoring.charts.limits import ABSURD, DriftSettings, Limits
 from titerwatch.daemon.monitoring.charts.maturing import MOST_READINGS, next_review, review
 
 MOST_EXCURSIONS = 20  # that are left out of a history; a process that keeps leaving and returning does so by nature
+STEADY_TIMES = 3  # as long as a process has moved, it must hold a level to get limits: a batch's plateau is none
 
 
 class DriftState(msgspec.Struct):
@@ -23,6 +24,7 @@ class DriftState(msgspec.Struct):
     next_review: int = 0  # the readings in the history, less excursions, at which limits are next learned
     is_drifting: bool = False  # past a limit, and not back since
     excursions: list[tuple[int, int]] = []  # slices of the history that led up to a drift, in order
+    moved_for: int = 0  # the microseconds of all the baselines that plainly moved
 
 
 class Drift(NamedTuple):
@@ -42,6 +44,7 @@ class DriftStep(NamedTuple):
     learned: Limits | None = None  # limits that were just set; a drift may come with them
     remembered: GoodReading | None = None  # just appended to the history
     forgets_history: bool = False  # the stored history can be deleted
+    is_moving: bool = False  # the baseline has just been dropped, as it plainly rises or falls
 
 
 class DriftChart:
@@ -141,6 +144,8 @@ class DriftChart:
         places = self._places_to_learn()
         readings = [self.history[place] for place in places]
         self.state.next_review = next_review(len(readings))
+        if self.limits is None and (held_back := self._wait_for_a_level(step)):
+            return held_back
         try:
             limits, trend = review(readings, self._settings, self._analyte, is_last=self._is_history_full)
         except TiterwatchError:  # too few in a row, as where each is of another batch
@@ -154,6 +159,14 @@ class DriftChart:
             drift = self._trip(limits, "up" if trend.size > 0 else "down", readings[trend.start :], time)
             step = step._replace(drift=drift, is_back=False)
         return self._forget(step) if limits.is_frozen else step
+
+    def _wait_for_a_level(self, step: DriftStep) -> DriftStep | None:
+        """Return the step of a baseline that gives no first limits, since the process moves; or None, if it may."""
+        lasted = self.history[-1].time - self.history[0].time
+        if has_no_level(self.history, self._settings, self._analyte):
+            self.state.moved_for += lasted
+            return self._forget(step)._replace(is_moving=True)
+        return step if lasted < STEADY_TIMES * self.state.moved_for and not self._is_history_full else None
 
     def _adopt(self, limits: Limits, time: int) -> None:
         """Take up new limits. Each sum keeps its share of its limit, so that no evidence of a drift is lost."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from titerwatch.core.arrays import Floats
 from titerwatch.daemon.monitoring.charts.limits import ABSURD, DriftSettings, Limits, Run, learn, runs_by_batch
+from titerwatch.daemon.monitoring.charts.moving import is_moving
 
 LEAST_SPREAD_SHARE = 0.005  # of the interval's width, so that a constant baseline does not alarm on the last digit
 
@@ -23,6 +24,12 @@ class GoodReading(NamedTuple):
 def learn_from(history: Sequence[GoodReading], settings: DriftSettings, analyte: str) -> Limits:
     """Return frozen limits from readings in order of time. Raise TiterwatchError if they are too few."""
     return learn(runs_of(history, values_of(history)), settings, analyte, least_spread_of(history))
+
+
+def has_no_level(history: Sequence[GoodReading], settings: DriftSettings, analyte: str) -> bool:
+    """Return whether a target is to be learned from these readings, and they plainly move."""
+    is_learned = settings.set_point(analyte) is None
+    return is_learned and is_moving(runs_of(history, values_of(history)), least_spread_of(history))
 
 
 def values_of(history: Sequence[GoodReading]) -> Floats:

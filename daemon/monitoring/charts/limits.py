@@ -26,16 +26,13 @@ from titerwatch.daemon.monitoring.charts.estimates import (
 from titerwatch.daemon.monitoring.charts.rules import AnyRule, Cusum, Ewma, Shewhart
 from titerwatch.drivers.settings import Settings, as_list
 
-MIN_READINGS, MIN_BATCHES = 20, 3
+MIN_READINGS = 20
 MONTH_SECONDS = 30 * 86400
 LEAST_RUN_LENGTH = 100.0  # readings between false alarms, however seldom readings come
 MARGIN = 1.5  # on the run length, for what the history cannot show
 CLIP = 3.0  # standard deviations: what one reading can add to a sum or an average
 LEAST_SLACK = 0.15
-COURSE_POINTS = 100
 ABSURD = 1e30  # no measurement is this large; instruments write such numbers for "overflow"
-
-type Course = list[tuple[float, float]]
 
 
 class DriftSettings(Settings):
@@ -57,6 +54,9 @@ class DriftSettings(Settings):
         return None if isinstance(self.target, str) else self.target
 
 
+NO_DRIFT = DriftSettings(enabled=False)
+
+
 class Run(NamedTuple):
     """Readings of one batch, in order."""
 
@@ -75,7 +75,8 @@ def runs_by_batch(seconds: Floats, values: Floats, batches: Iterable[str]) -> li
 class Limits(msgspec.Struct, frozen=True):
     """All that a chart holds readings against. The journal stores it as JSON, so a new field needs a default."""
 
-    course: list[tuple[float, float]]  # the target at so many seconds into a batch; one point is a level
+    # The target at so many seconds into a batch. That is one point, a level, but for the courses that 0.1.0 learned.
+    course: list[tuple[float, float]]
     spread: float  # of the readings
     autocorrelation: float
     noise: float  # robust spread of the surprises
@@ -99,10 +100,11 @@ def learn(runs: Sequence[Run], settings: DriftSettings, analyte: str = "", least
     count = sum(len(run.values) for run in runs)
     if count < MIN_READINGS:
         raise TiterwatchError(f"the history has {count} good readings, and limits need {MIN_READINGS}")
-    course, deviations = _course(runs) if settings.target == "course" else _level(runs)
+    level = float(pulled_in(np.concatenate([run.values for run in runs])).mean())
+    deviations = [run.values - level for run in runs]
 
     rounding = spread_of_rounding(np.concatenate([run.values for run in runs]))
-    least_spread = max(least_spread, rounding, 1e-9 * abs(course[0][1]), 1 / ABSURD)
+    least_spread = max(least_spread, rounding, 1e-9 * abs(level), 1 / ABSURD)
     spread = max(robust_spread(np.concatenate(deviations)), least_spread)
     autocorrelation = cautious_autocorrelation([run.clip(-4 * spread, 4 * spread) for run in deviations])
     surprises = [run[1:] - autocorrelation * run[:-1] for run in deviations]
@@ -122,7 +124,7 @@ def learn(runs: Sequence[Run], settings: DriftSettings, analyte: str = "", least
     standardised = np.concatenate(surprises) / noise / scale
     set_point = settings.set_point(analyte)
     return Limits(
-        course=course if set_point is None else [(0.0, set_point)],
+        course=[(0.0, level if set_point is None else set_point)],
         spread=spread,
         autocorrelation=autocorrelation,
         noise=noise,
@@ -152,35 +154,6 @@ def _chosen_rules(settings: DriftSettings, slack: float) -> list[AnyRule]:
         "shewhart": Shewhart(limit=0),
     }
     return [rule for name, rule in rules.items() if name in settings.charts]
-
-
-def _level(runs: Sequence[Run]) -> tuple[Course, list[Floats]]:
-    """Return one level as the target, and each run's deviations from it."""
-    level = float(pulled_in(np.concatenate([run.values for run in runs])).mean())
-    return [(0.0, level)], [run.values - level for run in runs]
-
-
-def _course(runs: Sequence[Run]) -> tuple[Course, list[Floats]]:
-    """Return the batches' mean course, and each one's deviations from that of the others, as a new one's will be."""
-    if len(runs) < MIN_BATCHES:
-        raise TiterwatchError(f"a course needs {MIN_BATCHES} good batches, and the history has {len(runs)}")
-    ages = [run.seconds - run.seconds[0] for run in runs]
-    points = min(COURSE_POINTS, max(len(age) for age in ages))
-    grid = np.linspace(0, max(age[-1] for age in ages), points)
-    curves = np.array([_smoothed(grid, age, run.values) for age, run in zip(ages, runs, strict=True)])
-    others = (curves.sum(axis=0) - curves) / (len(runs) - 1)
-    deviations = [run.values - np.interp(age, grid, curve) for run, age, curve in zip(runs, ages, others, strict=True)]
-    return list(zip(grid.tolist(), curves.mean(axis=0).tolist(), strict=True)), deviations
-
-
-def _smoothed(grid: Floats, age: Floats, values: Floats) -> Floats:
-    """Return a batch's curve on the grid, drawn through the means of the readings nearest to each point."""
-    nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, age)
-    counts = np.bincount(nearest)
-    is_filled = counts > 0
-    mean_ages = np.bincount(nearest, weights=age)[is_filled] / counts[is_filled]
-    mean_values = np.bincount(nearest, weights=values)[is_filled] / counts[is_filled]
-    return np.asarray(np.interp(grid, mean_ages, mean_values))
 
 
 def _monthly_readings(runs: Sequence[Run]) -> float:

@@ -136,6 +136,10 @@ def _result_point(result: StoredResult, edition: str) -> Point:
         "t2": result.t2,
         "q": result.q,
     }
+    if tunnel := result.tunnel:
+        fields.update(tunnel_centre=tunnel.centre, tunnel_low=tunnel.low, tunnel_high=tunnel.high)
+        fields.update(progress=tunnel.progress, hours_ahead=tunnel.hours_ahead)
+        fields.update(forecast=tunnel.forecast, forecast_low=tunnel.forecast_low, forecast_high=tunnel.forecast_high)
     if result.quality == "bad":
         fields["bad_value"] = result.value
     else:

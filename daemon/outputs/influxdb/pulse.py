@@ -37,7 +37,9 @@ def status_points(status: Status, time_ns: int) -> Iterator[Point]:
     for name, monitor in status.monitors.items():
         yield Point("monitor", time_ns, tags={"monitor": name}, fields=msgspec.structs.asdict(monitor))
     alerting = Counter(
-        (alarm.subject, alarm.analyte) for alarm in status.unshelved_alarms if alarm.kind in ("drift", "specification")
+        (alarm.subject, alarm.analyte)
+        for alarm in status.unshelved_alarms
+        if alarm.kind in ("drift", "course", "specification")
     )
     for chart in status.charts:
         limits = {

@@ -131,10 +131,17 @@ class Monitoring:
         is_charted = models.live == self.deployments[monitor].live  # a job may have been out during a promotion
         judged = self.watches[monitor].watch.judge(answers, now(), is_charted)
         first_result = self._journal.results.last_id() + 1
-        for answer, is_late, smoothed in judged:
+        for answer, is_late, smoothed, tunnel in judged:
             candidates = {shadow.analyte: shadow for shadow in shadows.get(answer.measurement, ())}
             for result in answer.results:
-                marks = Marks(answer.time, is_late, answer.batch, answer.phase, smoothed.get(result.analyte))
+                marks = Marks(
+                    answer.time,
+                    is_late,
+                    answer.batch,
+                    answer.phase,
+                    smoothed.get(result.analyte),
+                    tunnel.get(result.analyte),
+                )
                 number = self._journal.results.add(answer.measurement, monitor, models.live, result, marks)
                 if models.shadow and result.analyte in candidates:
                     self._journal.shadows.add(number, models.shadow, candidates[result.analyte])

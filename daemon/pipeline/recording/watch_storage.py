@@ -15,6 +15,7 @@ from titerwatch.daemon.config.file import Monitor
 from titerwatch.daemon.journal.stores.watching import AnalyteState, SeriesKey, Span
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.book import AlarmBook, AlarmHandle
+from titerwatch.daemon.monitoring.charts.limits import NO_DRIFT
 from titerwatch.daemon.monitoring.drift import DriftWatch
 from titerwatch.daemon.monitoring.events import AlarmKey
 from titerwatch.daemon.monitoring.format_1 import SharedState
@@ -22,10 +23,11 @@ from titerwatch.daemon.monitoring.monitor import MonitorWatch, SourceState
 from titerwatch.daemon.monitoring.rules import Rules
 from titerwatch.daemon.monitoring.series import Series, SeriesState
 from titerwatch.daemon.monitoring.standards import Standards
+from titerwatch.daemon.pipeline.recording.course_storage import StoredCourses
 from titerwatch.daemon.times import now
 from titerwatch.daemon.worker.messages import NO_MODEL, ModelFacts
 
-_KINDS_OF_A_SOURCE = "drift", "specification", "warning", "class", "suspect", "late", "control"
+_KINDS_OF_A_SOURCE = "drift", "course", "slow", "specification", "warning", "class", "suspect", "late", "control"
 
 
 def charted_sources(monitor: Monitor, facts: ModelFacts) -> list[str]:
@@ -65,6 +67,7 @@ class StoredWatch:
         # Format 1 remembered no sources, and its alarms were about all of them.
         known = [source for source in charted if self._first_names[source] in remembered or not remembered]
         self._hand_over_alarms([(sources[source].named, named[source]) for source in known])
+        self._courses = StoredCourses(journal, book, name, monitor, facts.units, named)
         series: dict[str, dict[str, Series]] = {source: {} for source in charted}
         for analyte, unit in facts.units.items():
             rules = Rules(
@@ -84,7 +87,9 @@ class StoredWatch:
         if monitor.controls:
             for source in charted:
                 control_alarms[source] = AlarmHandle(book, AlarmKey("control", name, source=named[source]))
-        self.watch = MonitorWatch(series, sources, standards, controls, control_alarms, facts.gathers)
+        self.watch = MonitorWatch(
+            series, sources, standards, controls, control_alarms, facts.gathers, self._courses.watches
+        )
         journal.watching.keep_only(name, facts.units)
         self.save()
 
@@ -101,6 +106,7 @@ class StoredWatch:
     def save(self) -> None:
         """Store the watch's state."""
         self.store_learning()
+        self._courses.save()
         states: dict[str, AnalyteState] = {}
         for source, by_analyte in self.watch.series.items():
             for analyte, series in by_analyte.items():
@@ -118,9 +124,13 @@ class StoredWatch:
         for source, name_in_alarms in named.items():
             key = SeriesKey(self._name, rules.analyte, self._first_names[source])
             state = states.get(key.source, SeriesState())
-            series = by_source[source] = Series(rules, self._book, self._name, name_in_alarms, state)
+            has_course = self._courses.follows(source, rules.analyte)
+            own_rules = rules._replace(drift=NO_DRIFT) if has_course else rules
+            series = by_source[source] = Series(own_rules, self._book, self._name, name_in_alarms, state)
             for vessel, watch in series.drift.named():
                 self._resume(key.of_vessel(vessel), watch, state)
+                if has_course:
+                    watch.stand_down(now(), "a course has been learned")
             state.basis = self._basis
         return by_source
 

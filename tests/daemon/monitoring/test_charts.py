@@ -1,3 +1,4 @@
+import msgspec
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -80,9 +81,10 @@ def test_a_set_point_is_the_target_whatever_the_history(rng):
     assert (on_target, [alarm["what"] for alarm in off_target]) == ([], ["up"])
 
 
-def test_a_batch_is_held_against_the_course_of_good_ones(rng):
+def test_a_course_that_0_1_0_learned_is_still_watched_by_the_clock(rng):
     course = 50 * np.tanh(np.arange(400) / 200)
-    limits = learn([minutely(course + noise(rng, 400)) for _ in range(5)], DriftSettings(target="course"))
+    level = learn([minutely(noise(rng, 400)) for _ in range(5)], DriftSettings())
+    limits = msgspec.structs.replace(level, course=list(zip(*map(list, minutely(course)), strict=True)))
     assert drift_alarms(limits, minutely(course + noise(rng, 400))) == []
     [stalled] = drift_alarms(limits, minutely(course.clip(max=course[150]) + noise(rng, 400)))
     assert (stalled["what"], 150 < minute_of(stalled) < 200) == ("down", True)

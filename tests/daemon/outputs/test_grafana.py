@@ -48,7 +48,9 @@ def test_every_query_returns_its_series(line, influx, rng):
     results = line.results(5)
     influx.points(len(results))
     rows = {}
-    for file in dashboard_files():
+    for file in (
+        file for file in dashboard_files() if file.stem != "batch"
+    ):  # that needs a course: see test_learn_course
         dashboard = Dashboard(file, influx)
         assert all(dashboard.options.values())
         rows |= {name: dashboard.rows(query) for name, query in dashboard.queries().items()}

@@ -1,0 +1,91 @@
+"""Learn a monitor's course from the golden batches that a person names, and find the one that is in force."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.commands.requests import Learn
+from titerwatch.daemon.config.file import Monitor
+from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.daemon.journal.stores.courses import CourseEntry, Scope
+from titerwatch.daemon.journal.writer import Journal
+from titerwatch.daemon.monitoring.courses.learning import check_count, learn_course
+from titerwatch.daemon.monitoring.courses.wording import describe
+from titerwatch.daemon.times import EVER, now
+
+
+def learn_courses(journal: Journal, monitor: Monitor, command: Learn, user: str) -> Iterator[str]:
+    """Record a course for each source that has measured the golden batches. Yield a line about each."""
+    name = command.monitor
+    if not monitor.drift.enabled:
+        raise TiterwatchError(f"{name} has `drift: false` in the config, so a course would not be watched")
+    batches = _golden_batches(journal, command)
+    units = _units(journal, name, batches)
+    sources = _sources(journal, name)
+    refusals = {}
+    for source in sources:
+        scope = Scope(name, source if len(sources) > 1 else None, list(units), monitor.phases)
+        measured = {batch: samples for batch in batches if (samples := journal.courses.samples(scope, batch))}
+        try:
+            course = learn_course(measured, scope.analytes, monitor.drift.false_alarms)
+        except TiterwatchError as error:
+            refusals[source] = str(error)
+            continue
+        journal.changes.add(user, "limits", name, CourseEntry(source, _basis_of(monitor), now(), course, units))
+        subject = f"{name}, {source}" if scope.source else name
+        yield f"{subject}: the course of {', '.join(units)} is learned {describe(course)}"
+    if len(refusals) == len(sources):
+        raise TiterwatchError(next(iter(refusals.values())))
+    for source, cause in refusals.items():
+        yield f"{name}: {source} gets no new course, as {cause}"
+
+
+def end_courses(journal: Journal, name: str, monitor: Monitor, user: str) -> Iterator[str]:
+    """End the monitor's courses, so that its analytes are held to levels again. Yield a line about each."""
+    for source in _sources(journal, name):
+        if (entry := journal.courses.entry(name, source, _basis_of(monitor))) and entry.course:
+            journal.changes.add(user, "limits", name, CourseEntry(source, entry.basis, now()))
+            yield f"{name}: {source} no longer follows a course"
+
+
+def course_in_force(
+    journal: JournalReader, name: str, monitor: Monitor, source: str, units: Mapping[str, str]
+) -> CourseEntry | None:
+    """Return the entry of a source's course, if it has one that fits the settings and the live model's `units`."""
+    entry = journal.courses.entry(name, source, _basis_of(monitor))
+    return entry if entry and entry.course and entry.units.items() <= units.items() else None
+
+
+def _basis_of(monitor: Monitor) -> str:
+    """Return what a course belongs to: one set of drift settings, whether or not they ask for a course by name."""
+    target = {"target"} if monitor.drift.target == "course" else set()
+    return monitor.drift.model_dump_json(exclude_defaults=True, exclude=target)
+
+
+def _sources(journal: Journal, name: str) -> list[str]:
+    """Return the first names of the sources that have series of their own."""
+    states = (journal.watching.series_states(name, analyte) for analyte in journal.watching.analytes(name))
+    return sorted({source for by_source in states for source in by_source})
+
+
+def _golden_batches(journal: Journal, command: Learn) -> list[str]:
+    """Return the batches that the command names or, if it names none, all; but only those wholly within its span."""
+    if not (command.batches or command.start or command.end):
+        raise TiterwatchError("a course is learned from good batches: name them with --batch")
+    start, end = command.start or 0, command.end or EVER
+    within = [
+        batch.name for batch in journal.batches.of_monitor(command.monitor) if start <= batch.start <= batch.end <= end
+    ]
+    golden = [batch for batch in reversed(within) if batch in (command.batches or within)]
+    check_count(len(golden))
+    return golden
+
+
+def _units(journal: Journal, name: str, batches: Collection[str]) -> dict[str, str]:
+    """Return the unit of each watched analyte that the batches have sound values of."""
+    units = journal.courses.units(name, journal.watching.analytes(name), batches)
+    if not units:
+        raise TiterwatchError("these batches have no sound values of any analyte that is watched now")
+    for analyte, names in units.items():
+        if len(names) > 1:
+            raise TiterwatchError(f"these batches have {analyte} in both {min(names)} and {max(names)}")
+    return {analyte: min(names) for analyte, names in units.items()}
