@@ -94,6 +94,15 @@ class Predictor[Kind = Any](Protocol):
 
 
 @runtime_checkable
+class Calibrated(Protocol):
+    """A predictor whose values were calibrated over a range."""
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """Each analyte's lowest and highest reference."""
+
+
+@runtime_checkable
 class SelfAssessing(Protocol):
     """A predictor whose own validation has something to say before it is promoted."""
 

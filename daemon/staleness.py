@@ -21,7 +21,7 @@ class LiveValues:
     def __init__(self, journal: JournalReader, heartbeat: Heartbeat | None) -> None:
         self._journal = journal
         self._heartbeat = heartbeat
-        self.standing_alarms = [event.key for event in journal.alarms.latest_events() if event.active]
+        self.standing_events = [event for event in journal.alarms.latest_events() if event.active]
 
     def of(self, monitor: str, analyte: str) -> LiveValue | None:
         """Return an analyte's live value, or None if it has no result yet."""
@@ -34,7 +34,7 @@ class LiveValues:
             return "the daemon is not running"
         if self._heartbeat.is_disk_full:
             return "the disk is full, so nothing is measured"
-        for alarm in self.standing_alarms:
+        for alarm in self.standing_events:
             if alarm.kind == "silence" and alarm.subject == result.monitor and alarm.source in ("", result.source):
                 return "the instrument is silent"
             if alarm.kind in ("source", "unreadable") and alarm.subject == result.source:

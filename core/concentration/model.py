@@ -27,6 +27,11 @@ class ConcentrationModel(SpectralModel[ConcentrationManifest]):
         """Each analyte's unit."""
         return {head.analyte: head.unit for head in self.manifest.heads}
 
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """Each analyte's lowest and highest reference."""
+        return {head.analyte: head.calibrated for head in self.manifest.heads}
+
     def weaknesses(self) -> list[str]:
         """Return a line for each analyte that training explained little of. An update's results say so themselves."""
         trained = (head for head in self.manifest.heads if head.inputs == self.inputs and head.correction is None)

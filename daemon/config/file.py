@@ -25,6 +25,7 @@ from titerwatch.core.text.names import sample_key
 from titerwatch.daemon.config.access import OpcUa, Web
 from titerwatch.daemon.config.maintenance import DiskSettings, RetentionSettings
 from titerwatch.daemon.config.messages import explain, suggestion
+from titerwatch.daemon.config.plant import Plant
 from titerwatch.daemon.config.priorities import Priorities, stated_priority
 from titerwatch.daemon.config.strict_yaml import explain_syntax, load_yaml
 from titerwatch.daemon.config.updates import UpdateSettings, update_keys
@@ -155,6 +156,7 @@ class Config(Settings):
     outputs: Outputs = Outputs()
     web: Web | None = None
     opcua: OpcUa | None = None
+    plant: Plant | None = None
     retention: RetentionSettings = RetentionSettings()
     disk: DiskSettings = DiskSettings()
     workers: int | None = Field(default=None, ge=1, le=256)
@@ -177,6 +179,10 @@ class Config(Settings):
         if name not in self.monitors and not of_vessels:
             raise TiterwatchError(f"there is no monitor {name}; {suggestion(name, self.monitors)}")
         return [name] if name in self.monitors else of_vessels
+
+    def variables(self, monitor: str) -> list[str]:
+        """Return the names of the process variables that are read for a monitor."""
+        return self.plant.variables(monitor) if self.plant else []
 
     def priority_of(self, key: AlarmKey) -> Priority:
         """Return an alarm's priority: the one that its monitor states, or else the config, or else the usual one."""

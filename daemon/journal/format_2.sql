@@ -52,6 +52,18 @@ ALTER TABLE results ADD COLUMN smoothed REAL;
 -- Where a result stood in its batch's tunnel when it was judged, as JSON; NULL where there was no tunnel.
 ALTER TABLE results ADD COLUMN tunnel TEXT;
 
+-- The process variables as of a result's time, as JSON; NULL where none was known.
+ALTER TABLE results ADD COLUMN variables TEXT;
+
+-- What the control system gave for each process variable, for trends. This is outside the audit chain.
+CREATE TABLE variables (
+    monitor TEXT NOT NULL,
+    name TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    value REAL                      -- none while it was unknown
+);
+CREATE INDEX variable_trends ON variables (monitor, name, time);
+
 -- A lab value is stored whether or not a result is near it. With none, its `result` is 0.
 ALTER TABLE lab ADD COLUMN unit TEXT NOT NULL DEFAULT '';
 ALTER TABLE lab ADD COLUMN tolerance INTEGER NOT NULL DEFAULT 0;     -- how far from `time` its result may be

@@ -31,6 +31,7 @@ from titerwatch.daemon.journal.stores.revisions import RevisionStore
 from titerwatch.daemon.journal.stores.shadows import ShadowStore
 from titerwatch.daemon.journal.stores.spectra import SpectrumStore
 from titerwatch.daemon.journal.stores.trends import TrendStore
+from titerwatch.daemon.journal.stores.variables import VariableStore
 from titerwatch.daemon.journal.stores.watching import WatchStore
 from titerwatch.daemon.monitoring.events import AlarmEvent
 from titerwatch.daemon.state import JOURNAL_FILE
@@ -53,6 +54,7 @@ class JournalReader:
         self.fields = FieldStore(db)
         self.shadows = ShadowStore(db)
         self.batches = BatchStore(db, self.results)
+        self.variables = VariableStore(db)
         self.lab = LabStore(db)
         self.checks = CheckStore(db, self.source_names)
         self.alarms = AlarmStore(db)

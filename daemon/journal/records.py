@@ -22,6 +22,7 @@ class Marks(NamedTuple):
     phase: str
     smoothed: float | None = None  # the average of its series up to it, where the monitor asks for one
     tunnel: Position | None = None  # where the monitor has learned a course
+    variables: dict[str, float] | None = None  # of the process, as of its time; None if none was known
 
 
 class StoredResult(Result, frozen=True, kw_only=True):
@@ -42,6 +43,7 @@ class StoredResult(Result, frozen=True, kw_only=True):
     phase: str
     smoothed: float | None = None
     tunnel: Position | None = None
+    variables: dict[str, float] = msgspec.field(default_factory=dict)
     metadata: dict[str, str]
     point_ns: int
     measurement: int

@@ -71,6 +71,7 @@ class Retention:
         with self._journal.transaction():
             keep_lab_spectra(self._config, self._journal, self._journal.audit.next_to_prune(raw_before))
             unused_hashes = self._journal.audit.prune(raw_before, all_before, last_delivered)
+            self._journal.variables.prune(all_before)
             remove_images(self._config.state, unused_hashes or ())
         return unused_hashes is not None
 

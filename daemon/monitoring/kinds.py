@@ -34,6 +34,8 @@ KINDS = {
     "gap": Kind("instrument", "low"),
     "bias": Kind("model", "medium"),
     "disk": Kind("system", "high"),
+    "link": Kind("system", "high"),
+    "tag": Kind("system", "high"),
     "output": Kind("system", "medium"),
     "refused": Kind("system", "low"),
     "config": Kind("system", "low"),

@@ -48,20 +48,25 @@ class Rhythm(msgspec.Struct):
 
     def patience(self) -> float | None:
         """Return the seconds of silence that are too many; or None, if readings do not come regularly."""
+        gap = self.usual_gap()
+        return None if gap is None else _patience_for(gap)
+
+    def usual_gap(self) -> float | None:
+        """Return the seconds within which the next delivery usually comes; or None, if they do not come regularly."""
         is_in_bursts = len(self.bursts) == BURSTS and self.run <= 2 * max(self.bursts)
         if len(self.gaps) < LEAST_GAPS or (self.is_of_plates and self.run < PLATE_RUN_SECONDS):
             return None
         if is_in_bursts:
             cycles = [(later - start) / 1e6 for start, later in pairwise(self.burst_starts)]
             is_due = len(self.burst_starts) == REGULAR_BURSTS and _even_share(cycles) == 1
-            return _patience_for(max(cycles)) if is_due else None
+            return max(cycles) if is_due else None
         if _are_regular(self.gaps):
-            return _patience_for(_usual(self.gaps))
+            return _usual(self.gaps)
         cycles = _cycles(self.gaps)
         if len(cycles) >= LEAST_GAPS and _even_share(cycles) >= REGULAR_SHARE:
-            return _patience_for(_usual(cycles))
+            return _usual(cycles)
         latest = self.gaps[-LEAST_GAPS:]  # these suffice where the pace has just changed
-        return _patience_for(_usual(latest)) if _are_regular(latest) else None
+        return _usual(latest) if _are_regular(latest) else None
 
 
 def _usual(gaps: list[float]) -> float:

@@ -20,6 +20,7 @@ from titerwatch.daemon.pipeline.arrivals.sources import Sources
 from titerwatch.daemon.pipeline.bundles.jobs import STRANDED
 from titerwatch.daemon.pipeline.forwarder import Forwarders
 from titerwatch.daemon.pipeline.mailbox import Mailbox
+from titerwatch.daemon.pipeline.plant_link import PlantLink
 from titerwatch.daemon.pipeline.recorder import Recorder
 from titerwatch.daemon.pipeline.reloading import Reloader
 from titerwatch.daemon.pipeline.threads import running
@@ -45,6 +46,7 @@ class Pipeline:
         self._mailbox = Mailbox()
         self._sources = Sources(config, journal, self._mailbox)
         self._outputs = Forwarders(config, journal)
+        self._plant = PlantLink(config, journal, pool.models, self._mailbox, self._carry_out) if config.plant else None
         self._chores = Chores(config, journal, pool, reloader, self._sources, self._recorder, self._outputs)
         self._updater = Updater(config, journal)
         self._heap = Heap()
@@ -55,7 +57,10 @@ class Pipeline:
         try:
             with closing(self._mailbox), closing(self._updater):
                 open_inbox(self._config.state)
-                with running([*self._outputs.threads(), *self._sources.threads()], self._mailbox):
+                threads = [*self._outputs.threads(), *self._sources.threads()]
+                if self._plant:
+                    threads.append(self._plant.thread())
+                with running(threads, self._mailbox):
                     self._begin()
                     on_ready()
                     self._loop(stopping)
@@ -132,6 +137,9 @@ class Pipeline:
             self._recorder.record(Job(source, [frame]), [Outcome("not ready", cause)])
         if not self._chores.disk.is_full and self._updater.step():
             self._recorder.monitoring.reload()
+        if self._plant:
+            with self._recorder.monitoring.transaction():
+                self._plant.tick(self._recorder.monitoring.alarms, self._chores.disk.is_full)
         self._chores.run()
 
     def _retry_lost_jobs(self) -> None:
@@ -171,14 +179,20 @@ class Pipeline:
     # The start
 
     def _begin(self) -> None:
-        """Wait until the folders are watched, settle what an earlier config left waiting, and tick for the first time.
+        """Wait for the folders and the plant's tags, settle what an earlier config left waiting, and tick once.
 
         The wait is short, since a share that hangs must not keep the other sources from starting.
         """
         deadline = time.monotonic() + FIRST_SCAN_SECONDS
-        while time.monotonic() < deadline and not (self._sources.have_all_reported and self._outputs.are_open):
+        while time.monotonic() < deadline and not self._have_all_begun():
             time.sleep(FIRST_SCAN_POLL_SECONDS)
             self._mailbox.deliver()
+        self._mailbox.deliver()
         for monitor, count in self._recorder.close_stranded().items():
             self._sources.losses.add(monitor, count, STRANDED)
         self._tick()
+
+    def _have_all_begun(self) -> bool:
+        """Return whether the sources have reported, the outputs are open, and the plant's tags have been tried."""
+        has_tried_plant = self._plant is None or self._plant.has_tried
+        return self._sources.have_all_reported and self._outputs.are_open and has_tried_plant

@@ -13,6 +13,7 @@ from titerwatch.daemon.commands.inbox import Submit
 from titerwatch.daemon.commands.models import configured_deployments
 from titerwatch.daemon.config.file import Config, ConfigError
 from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.daemon.plant.catalogue import path_mistakes
 from titerwatch.daemon.worker.messages import Deployment, ModelFacts, Plan, SourcePlan
 from titerwatch.daemon.worker.pool import Pool
 from titerwatch.drivers.settings import ReadSettings
@@ -55,7 +56,7 @@ def prepare(
             pool.socket.poll(POLL_MILLISECONDS)
             list(pool.receive())  # no job is out, so these two yield nothing, but they act only when iterated
             list(pool.supervise())
-        mistakes = []
+        mistakes = list(path_mistakes(config, pool.models))
         for name, monitor in config.monitors.items():
             mistakes += monitor_mistakes(name, monitor, pool.models[name])
         if mistakes:
@@ -70,7 +71,7 @@ def _import_servers(config: Config) -> dict[str, Server]:
     if config.web:
         servers["web"] = import_module("titerwatch.daemon.web.server").serving
     if config.opcua:
-        servers["opcua"] = import_module("titerwatch.daemon.plant.opcua").serving
+        servers["opcua"] = import_module("titerwatch.daemon.plant.server.serving").serving
     return servers
 
 

@@ -77,7 +77,8 @@ class Api:
     def trend(self, request: Request) -> Response:
         """Return one analyte's results over a span of time."""
         with self._reading(request) as (journal, query):
-            return _json(views.trend(journal, query.monitor, query.analyte, query.start, query.end))
+            variables = self._config.variables(query.monitor)
+            return _json(views.trend(journal, query.monitor, query.analyte, query.start, query.end, variables))
 
     def point(self, request: Request) -> Response:
         """Return one result, with the spectra or the image behind it."""

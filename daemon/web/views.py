@@ -1,5 +1,6 @@
 """What the page asks of the journal. Each view is sent as JSON, where a NamedTuple becomes a list."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from titerwatch.daemon.heartbeat import read_heartbeat
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import StoredResult
 from titerwatch.daemon.journal.stores.trends import Point
+from titerwatch.daemon.journal.stores.variables import VariablePoint
 from titerwatch.daemon.monitoring.causes import Band, Inquiry, diagnose
 from titerwatch.daemon.staleness import LiveValue, LiveValues
 from titerwatch.daemon.status import series_views, status
@@ -60,6 +62,7 @@ class TrendView(msgspec.Struct, kw_only=True):
     lab: list[LabPoint]
     course: list[CoursePoint]
     raised: list[int]  # the times of its alarms
+    variables: dict[str, list[VariablePoint]]  # of its monitor's process
 
 
 class SpectrumView(msgspec.Struct, kw_only=True):
@@ -105,7 +108,9 @@ def live(config: Config, journal: JournalReader) -> dict[str, Any]:
     }
 
 
-def trend(journal: JournalReader, monitor: str, analyte: str, start: int, end: int) -> TrendView:
+def trend(
+    journal: JournalReader, monitor: str, analyte: str, start: int, end: int, variables: Iterable[str] = ()
+) -> TrendView:
     """Return an analyte's results, lab values and alarms between two times, and the course that it should follow."""
     rows, count = journal.trends.between(monitor, analyte, start, end)
     lab = [
@@ -119,6 +124,7 @@ def trend(journal: JournalReader, monitor: str, analyte: str, start: int, end: i
         lab=lab,
         course=_tunnel(journal, rows) or _course(journal, monitor, analyte),
         raised=journal.alarms.times_raised(monitor, analyte, start, end),
+        variables={name: journal.variables.between(monitor, name, start, end) for name in variables},
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from titerwatch.core.measurement import Measurement
-from titerwatch.core.predictor import Prediction, Predictor, predict_bundles
+from titerwatch.core.predictor import Calibrated, Prediction, Predictor, predict_bundles
 from titerwatch.core.samples.pairing import Bundle
 from titerwatch.core.screening.naming import BySpecimen
 from titerwatch.core.spectrum import Spectrum
@@ -20,6 +20,7 @@ def facts_of(predictor: Predictor) -> ModelFacts:
         inputs=predictor.inputs if predictor.reads is Spectrum else [],
         specimens=grouping.naming if isinstance(grouping, BySpecimen) else None,
         gathers=grouping.gathers,
+        ranges=predictor.ranges if isinstance(predictor, Calibrated) else {},
     )
 
 

@@ -155,6 +155,7 @@ class ModelFacts(msgspec.Struct):
     inputs: list[str]  # the instruments whose spectra it reads; none for a model of images
     specimens: Naming | None = None  # of a model that classifies specimens
     gathers: bool = False  # whether its spectra wait for others, and come to a worker again in a `Join`
+    ranges: dict[str, tuple[float, float]] = {}  # by analyte, where it was calibrated for one
 
 
 class Ready(msgspec.Struct, tag=True):

@@ -28,7 +28,7 @@ COVERED = {
     "results": Covered(
         "id, measurement, monitor, model, sample, analyte, unit, value, low, high, quality, reasons, sound, t2, q, "
         "calibrated, instruments, role, label, time, late",
-        added={"smoothed": None, "tunnel": None, "cv": None},
+        added={"smoothed": None, "tunnel": None, "variables": None, "cv": None},
     ),
     "fields": Covered("place, measurement, monitor, specimen, area_mm2, summary, particles, thumbnail"),
     "shadows": Covered("id, model, value, quality, label"),

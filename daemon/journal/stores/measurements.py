@@ -87,11 +87,12 @@ class MeasurementStore:
         names, rows = self._source_names(), self._db.execute(query, [measurements.start, measurements.stop])
         return [Acquisition(number, names.present(source, number), time) for number, source, time in rows]
 
-    def count_spectra(self, source: str) -> int:
-        """Return how many of a source's measurements still have their raw data."""
+    def count_spectra(self, source: str, after: int = 0) -> int:
+        """Return how many of a source's measurements after this one still have their raw data."""
         of_source, names = self._source_names().condition(source, "id")
-        query = f"SELECT count(*) FROM measurements WHERE {of_source} AND {links.HAS_RAW_DATA}"
-        return int(self._db.value(query, *names, links.last_cut(self._db.connection).raw))
+        table = "measurements NOT INDEXED" if after else "measurements"  # so that only the later ones are read
+        query = f"SELECT count(*) FROM {table} WHERE id > ? AND {of_source} AND {links.HAS_RAW_DATA}"
+        return int(self._db.value(query, after, *names, links.last_cut(self._db.connection).raw))
 
     def raw_hash(self, measurement: int) -> bytes:
         """Return the hash of a measurement's raw data, which outlasts the data."""

@@ -23,6 +23,7 @@ _DECODERS: dict[str, Callable[[Any], object]] = {
     name: msgspec.json.Decoder(Result.__annotations__[name]).decode for name in ("reasons", "calibrated", "instruments")
 } | {"metadata": msgspec.json.decode, "sound": bool, "late": bool}
 _DECODERS["tunnel"] = lambda text: text and msgspec.json.decode(text, type=Position)
+_DECODERS["variables"] = lambda text: msgspec.json.decode(text) if text else {}
 
 
 def _distinct(column: str, condition: str = "1") -> str:
@@ -43,6 +44,13 @@ class Selection(NamedTuple):
 
     clause: str
     parameters: Sequence[object]
+
+
+class Place(NamedTuple):
+    """Where a result stands among those of its analyte."""
+
+    time: int
+    id: int
 
 
 def select_between(monitor: str, start: int, end: int, batch: str | None) -> Selection:
@@ -67,7 +75,9 @@ class ResultStore:
         numbers = result.sample, result.analyte, result.unit, result.value, result.low, result.high
         verdict = result.quality, json_text(result.reasons), result.sound, result.t2, result.q
         basis = json_text(result.calibrated), json_text(result.instruments), result.role, result.label
-        time, late, batch, phase, *later = (json_text(mark) if isinstance(mark, Position) else mark for mark in marks)
+        time, late, batch, phase, *later = (
+            json_text(mark) if isinstance(mark, Position | dict) else mark for mark in marks
+        )
         place = time, late, batch, phase
         number = self._db.insert(
             "results", None, measurement, monitor, model, *numbers, *verdict, *basis, *place, result.cv, *later
@@ -147,6 +157,17 @@ class ResultStore:
     def latest_first(self, monitor: str, analyte: str) -> Iterator[StoredResult]:
         """Yield the samples' results, going back in time from the newest."""
         return self.select(f"WHERE {SAMPLES} ORDER BY time DESC, results.id DESC", monitor, analyte)
+
+    def beyond(self, monitor: str, analyte: str, place: Place, count: int, is_backward: bool) -> list[StoredResult]:
+        """Return the next few of the samples' results from a place, going on in time or going back."""
+        comparison, order = ("<", "DESC") if is_backward else (">", "ASC")
+        clause = f"WHERE {SAMPLES} AND (time, results.id) {comparison} (?, ?) ORDER BY time {order}, results.id {order}"
+        return list(self.select(f"{clause} LIMIT ?", monitor, analyte, *place, count))
+
+    def count_samples(self, monitor: str, analyte: str, after: int, last: int) -> int:
+        """Return how many of the samples' results have an id after one and up to another."""
+        query = f"SELECT count(*) FROM results NOT INDEXED WHERE id > ? AND id <= ? AND {SAMPLES}"
+        return int(self._db.value(query, after, last, monitor, analyte))
 
     def of_same_time(self, result: StoredResult) -> list[StoredResult]:
         """Return the samples' results that share this one's monitor, analyte and time."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from titerwatch.core.result import Result
 from titerwatch.daemon.journal.database import Database
-from titerwatch.daemon.times import SECOND
+from titerwatch.daemon.times import EVER, SECOND
 
 WIDTHS = 30, 600  # of the spans that are summarised, in seconds
 MAX_POINTS = 2500  # a trend with more is thinned
@@ -50,6 +50,10 @@ class TrendStore:
         badness = _BADNESS[quality] + min(max(result.t2 or 0.0, result.q or 0.0), _MAX_DISTANCE)
         rows = [(monitor, result.analyte, width, time // (width * SECOND), number, value, badness) for width in WIDTHS]
         self._db.executemany(_SUMMARISE, rows)
+
+    def total(self, monitor: str, analyte: str) -> int:
+        """Return how many samples' results are summarised, which is far quicker than counting them."""
+        return int(self._db.value(f"SELECT total(count) {_SUMMARIES}", monitor, analyte, WIDTHS[-1], -EVER, EVER))
 
     def between(self, monitor: str, analyte: str, start: int, end: int) -> Trend:
         """Return the samples' results of a span of time. Of many, only the extremes of each part of it are kept."""

@@ -135,6 +135,7 @@ def _result_point(result: StoredResult, edition: str) -> Point:
         "reasons": "; ".join(result.reasons),
         "t2": result.t2,
         "q": result.q,
+        **{f"variable_{name}": value for name, value in result.variables.items()},
     }
     if tunnel := result.tunnel:
         fields.update(tunnel_centre=tunnel.centre, tunnel_low=tunnel.low, tunnel_high=tunnel.high)

@@ -133,6 +133,7 @@ class Monitoring:
         first_result = self._journal.results.last_id() + 1
         for answer, is_late, smoothed, tunnel in judged:
             candidates = {shadow.analyte: shadow for shadow in shadows.get(answer.measurement, ())}
+            variables = self._journal.variables.as_of(monitor, self._config.variables(monitor), answer.time)
             for result in answer.results:
                 marks = Marks(
                     answer.time,
@@ -141,6 +142,7 @@ class Monitoring:
                     answer.phase,
                     smoothed.get(result.analyte),
                     tunnel.get(result.analyte),
+                    variables=variables or None,
                 )
                 number = self._journal.results.add(answer.measurement, monitor, models.live, result, marks)
                 if models.shadow and result.analyte in candidates:

@@ -10,6 +10,7 @@ from titerwatch.daemon.pipeline.arrivals.sources import Sources
 from titerwatch.daemon.pipeline.forwarder import Forwarder, Forwarders
 from titerwatch.daemon.pipeline.recording.judging import Monitoring
 from titerwatch.daemon.pipeline.upkeep.silence import Silence
+from titerwatch.daemon.plant.link.reports import LINK_ALARM, TAG_ALARM
 from titerwatch.daemon.times import now
 
 _DISK = AlarmKey("disk", "state")
@@ -78,6 +79,8 @@ class Health:
             keys |= {AlarmKey("source", source), AlarmKey("unreadable", source)}
         for settings in config.monitors.values():
             keys |= {AlarmKey("vessel", source) for source in settings.sources if settings.vessel}
+        if config.plant:
+            keys |= {LINK_ALARM, TAG_ALARM}
         for forwarder in self._outputs:
             keys |= {AlarmKey("output", forwarder.name), AlarmKey("refused", forwarder.name)}
         return keys

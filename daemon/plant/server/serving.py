@@ -1,6 +1,7 @@
 """An OPC UA server for the plant's control system: each analyte's latest result, a heartbeat, and the batch.
 
-This module runs the server and admits its clients. `nodes.py` has what they read, and `writes.py` what they may change.
+This module runs the server and admits its clients. `nodes.py` and `history.py` have what they read, and `writes.py`
+what they may change.
 """
 
 import asyncio
@@ -11,7 +12,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 
 from asyncua import Server, ua
-from asyncua.common.callback import CallbackType
 from asyncua.common.utils import ServiceError
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.crypto.uacrypto import x509_from_der
@@ -23,14 +23,16 @@ from titerwatch.daemon.commands.users import Users
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.heartbeat import read_heartbeat
 from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.daemon.plant.catalogue import catalogue
 from titerwatch.daemon.plant.certificates import TrustList, read_identity
-from titerwatch.daemon.plant.nodes import NAMESPACE, Nodes
-from titerwatch.daemon.plant.writes import BatchWrites
+from titerwatch.daemon.plant.handshake import POLL_SECONDS, Handshake
+from titerwatch.daemon.plant.server.deadband import report_every_status
+from titerwatch.daemon.plant.server.history import JournalHistory
+from titerwatch.daemon.plant.server.nodes import NAMESPACE, Nodes
+from titerwatch.daemon.plant.server.writes import BatchWrites
 from titerwatch.daemon.worker.messages import ModelFacts
 
 log = logging.getLogger(__name__)
-logging.getLogger("asyncua").setLevel(logging.CRITICAL)  # it can log a request, password and all
-POLL_SECONDS = 0.1  # between looks at the journal
 STOP_SECONDS = 3.0  # that the daemon waits for the server to stop
 
 
@@ -38,7 +40,7 @@ STOP_SECONDS = 3.0  # that the daemon waits for the server to stop
 def serving(config: Config, submit: Submit, models: Mapping[str, ModelFacts]) -> Iterator[str]:
     """Serve OPC UA from a thread while the context lasts, and give the server's address."""
     server = _PlantServer(config, submit, models)
-    thread = threading.Thread(target=lambda: asyncio.run(server.run()), name="opcua", daemon=True)
+    thread = threading.Thread(target=server.run, name="opcua", daemon=True)
     thread.start()
     try:
         yield server.address.result()
@@ -52,28 +54,44 @@ class _PlantServer:
 
     def __init__(self, config: Config, submit: Submit, models: Mapping[str, ModelFacts]) -> None:
         assert config.opcua
-        self._state = config.state
-        self._settings = config.opcua
+        self._config, self._settings, self._models = config, config.opcua, models
         self._logins = Logins(Users(config.state))
         self._server = Server(user_manager=self)
-        self._nodes = Nodes(self._server, config, models)
-        self._writes = BatchWrites(config.state, models.keys(), self._nodes, submit)
+        self._nodes = Nodes(self._server, catalogue(config, models), models)
+        self._handshake: Handshake  # once the server's thread has opened the journal
+        internal, entry_of = self._server.iserver, self._nodes.entry_of
+        internal.attribute_service = BatchWrites(internal.aspace, config.state, submit, entry_of, self._refresh)
+        internal.history_manager = JournalHistory(internal, config.state, entry_of)
+        report_every_status(self._server)
         self.address: Future[str] = Future()  # is set once the server listens, or has failed to
         self.stopping = threading.Event()
 
-    async def run(self) -> None:
+    def run(self) -> None:
         """Start the server, and keep its values up to date until it is told to stop."""
-        address = f"opc.tcp://{self._settings.host}:{self._settings.port}"
         try:
-            await self._start(address)
-        except Exception as error:  # a port that is taken, or a certificate that the library cannot read
+            with JournalReader.open(self._config.state) as journal:
+                self._handshake = Handshake(self._config, self._models, journal)
+                asyncio.run(self._serve())
+        except Exception as error:  # such as a port that is taken, or a key that cannot be read
+            if self.address.done():
+                raise
             self.address.set_exception(TiterwatchError(f"opcua: cannot serve on port {self._settings.port}: {error}"))
-            return
+
+    async def _serve(self) -> None:
+        """Listen, and follow the journal. Should that fail, the server stops, so that no value stays good."""
+        address = f"opc.tcp://{self._settings.host}:{self._settings.port}"
+        await self._start(address)
         self.address.set_result(address)
         try:
-            await self._follow_journal()
+            while not self.stopping.is_set():
+                await self._refresh()
+                await asyncio.sleep(POLL_SECONDS)
         finally:
             await self._server.stop()
+
+    async def _refresh(self) -> None:
+        """Bring the nodes up to date."""
+        await self._nodes.show(self._handshake.signals(read_heartbeat(self._config.state)))
 
     async def get_user(
         self, server: object, username: str | None = None, password: str | None = None, certificate: bytes = b""
@@ -104,7 +122,7 @@ class _PlantServer:
         await self._server.set_application_uri(f"{NAMESPACE}:server")
         await self._set_security()
         await self._nodes.create()
-        self._server.subscribe_server_callback(CallbackType.PreWrite, self._writes.carry_out)
+        await self._refresh()
         await self._server.start()
 
     async def _set_security(self) -> None:
@@ -121,18 +139,3 @@ class _PlantServer:
         if not self._settings.needs_login:
             identities.append(ua.AnonymousIdentityToken)
         self._server.set_identity_tokens(identities)
-
-    async def _follow_journal(self) -> None:
-        """Refresh the nodes whenever the journal changes, and every second, since values go stale with time."""
-        shown_head, shown_second = None, None
-        with JournalReader.open(self._state) as journal:
-            while not self.stopping.is_set():
-                heartbeat = read_heartbeat(self._state)
-                head = journal.audit.head()
-                second = int(heartbeat.time) if heartbeat else None
-                if head != shown_head or second != shown_second:
-                    await self._nodes.refresh(journal, heartbeat)
-                    if second != shown_second:
-                        await self._nodes.refresh_counts(journal)
-                    shown_head, shown_second = head, second
-                await asyncio.sleep(POLL_SECONDS)

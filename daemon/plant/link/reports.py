@@ -1,0 +1,23 @@
+"""What the link's thread tells the daemon's loop, and the alarms that may come of it."""
+
+from typing import NamedTuple
+
+from titerwatch.daemon.monitoring.events import AlarmKey
+from titerwatch.daemon.plant.catalogue import Scalar
+
+LINK_ALARM, TAG_ALARM = AlarmKey("link", "plant"), AlarmKey("tag", "plant")
+
+
+class TagReading(NamedTuple):
+    """What a tag that we read shows, from some time on."""
+
+    path: str  # its key under `plant.read`
+    value: Scalar | None  # None while it is unknown
+    stamp: int | None = None  # when the server says that it changed, by this computer's clock
+
+
+class LinkState(NamedTuple):
+    """What is wrong with the link at present."""
+
+    problem: str | None  # why there is no session
+    tag_problems: dict[str, str]  # by path: why a tag cannot be used in the session

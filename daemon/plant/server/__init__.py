@@ -1,0 +1,1 @@
+"""The daemon's own OPC UA server, which the config calls `opcua`."""
