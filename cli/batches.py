@@ -10,12 +10,13 @@ from typer import Argument, Option
 
 from titerwatch.cli import options as shared
 from titerwatch.cli.control import Correction, Since, Until, send_command
-from titerwatch.cli.output import AsJson, print_records, printable, tell
+from titerwatch.cli.output import AsJson, print_json, print_records, printable, tell
 from titerwatch.core.errors import TiterwatchError
 
 if TYPE_CHECKING:
     from titerwatch.daemon.commands.requests import BatchChange
 
+BatchName = Annotated[str, Argument(metavar="BATCH", help="Its name, as `batches` lists it.")]
 Monitors = Annotated[list[str] | None, Option("--monitor", help="Default: all.")]
 
 
@@ -109,3 +110,39 @@ def batches(config: Path, json: AsJson = False) -> None:
             for life in history.batches.values()
         ]
     print_records(records, json)
+
+
+def report(
+    config: Path,
+    name: BatchName,
+    out: Annotated[
+        Path | None, Option(help="An .html or .json file. Default: BATCH.html, or none with --json.")
+    ] = None,
+    monitor: Monitors = None,
+    json: AsJson = False,
+) -> None:
+    """Write a batch's record: its exceptions, end values and course, as one file to print or keep."""
+    from titerwatch.daemon.config.file import load_config
+    from titerwatch.daemon.report.saving import file_name, read_report, summary, write_report
+
+    record = read_report(load_config(config), name, monitor or [])
+    if out or not json:
+        out = out or Path(file_name(record))
+        write_report(record, out)
+    if json:
+        print_json([record.public()])
+    else:
+        print(*map(printable, summary(record)), f"Wrote {printable(str(out))}", sep="\n")
+
+
+def review(
+    config: Path,
+    name: BatchName,
+    by: Annotated[str, Option(metavar="NAME", help="The person who has reviewed it.")],
+    comment: Annotated[str | None, Option(help="What they found or decided.")] = None,
+    monitor: Monitors = None,
+) -> None:
+    """Record that a named person has reviewed a batch's report."""
+    from titerwatch.daemon.commands.requests import Review
+
+    send_command(config, Review(name, by, comment, monitor or []))

@@ -4,24 +4,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import urlencode
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response, StreamingResponse
+from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.commands.batches.history import every_monitor
 from titerwatch.daemon.commands.inbox import Submit
 from titerwatch.daemon.commands.requests import Acknowledge, BatchChange, OutcomeUnknownError, Review, Shelve, Time
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.csv_export import stored_csv
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.results import select_between
+from titerwatch.daemon.report.building import batch_report
+from titerwatch.daemon.report.page import render
 from titerwatch.daemon.times import now
 from titerwatch.daemon.web import metrics, views
-from titerwatch.daemon.web.batch_report import batch_report, every_monitor
 from titerwatch.daemon.web.guard import READ_SECONDS, Guard
 
 MAX_BODY_BYTES = 16_384
@@ -62,6 +65,7 @@ class Api:
             Route("/api/trend", self.trend),
             Route("/api/point", self.point),
             Route("/api/report", self.report),
+            Route("/report.html", self.report_page),
             Route("/api/export", self.export),
             Route("/api/change", self.change, methods=["POST"]),
             Route("/api/session", self.session, methods=["POST", "DELETE"]),
@@ -86,9 +90,15 @@ class Api:
             return _json(views.point(journal, query.result))
 
     def report(self, request: Request) -> Response:
-        """Return a batch's report."""
+        """Return a batch's report, as `report --json` prints it."""
         with self._reading(request) as (journal, query):
-            return _json(batch_report(self._config, journal, query.batch) | {"title": self._title})
+            return _json(batch_report(self._config, journal, query.batch).public())
+
+    def report_page(self, request: Request) -> Response:
+        """Return a batch's report as `report` writes it, with links to its results and to the live page."""
+        with self._reading(request) as (journal, query):
+            links = {"CSV": f"api/export?{urlencode({'batch': query.batch})}", "Live page": "."}
+            return HTMLResponse(render(batch_report(self._config, journal, query.batch), links))
 
     def export(self, request: Request) -> Response:
         """Return results as a CSV file, which is sent while it is being made."""

@@ -17,6 +17,7 @@ from titerwatch.daemon.commands.inbox import Submit
 from titerwatch.daemon.commands.users import Users
 from titerwatch.daemon.config.access import Web
 from titerwatch.daemon.config.file import Config
+from titerwatch.daemon.report.page import STYLE_SOURCE
 from titerwatch.daemon.web.guard import Guard
 from titerwatch.daemon.web.routes import Api
 from titerwatch.daemon.worker.messages import ModelFacts
@@ -27,7 +28,8 @@ STATIC_FILES = Path(__file__).with_name("static")
 HEADERS = [
     (
         "Content-Security-Policy",
-        "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
+        f"default-src 'self'; style-src 'self' {STYLE_SOURCE}; img-src 'self' data:; "
+        "frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
     ),
     ("Cross-Origin-Resource-Policy", "same-origin"),
     ("X-Content-Type-Options", "nosniff"),

@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 
 from support.in_process import output, records, refusal
 from support.spectra import AXIS, measure, two_column
+from titerwatch.daemon.report.building import batch_report
 from titerwatch.daemon.status import read_collections
-from titerwatch.daemon.web.batch_report import batch_report
 from titerwatch.simulation.qualify.influxd import free_port
 from titerwatch.simulation.qualify.waiting import wait_for
 
@@ -73,8 +73,9 @@ def test_two_instruments_and_batches(desk, rng, tmp_path):
     (sheet := tmp_path / "lab.csv").write_text("sample,glucose\ns1,5.2\n")
     line.command("lab", sheet)
     assert "2 spectra, 1 lab value(s)" in read_collections(line.config)["line"].describe()
-    [report] = batch_report(line.config, line.journal, "B1")["monitors"]
-    assert (report["statistics"][0]["results"], report["lab"][0]["predicted"]) == (2, None)
+    report = batch_report(line.config, line.journal, "B1")
+    assert ([analyte.results for analyte in report.analytes[:2]], report.lab[0].predicted) == ([1, 1], None)
+    assert "no model yet" in report.unwatched[0].why
     assert "no model yet" in line.refusal("learn", "--reason", "x")
 
 

@@ -1,8 +1,8 @@
 """The batches that a monitor has had, whether a person declared them or their files did. Times are in microseconds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.commands.batches.periods import Periods
@@ -12,6 +12,7 @@ from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.times import now
 
 LISTED_BATCHES = 20  # the latest, which a refusal chooses its hint from
+type State = Literal["planned", "running", "ended"]
 
 
 class Run(NamedTuple):
@@ -27,6 +28,11 @@ class BatchLife(NamedTuple):
     name: str
     runs: list[Run]
 
+    @classmethod
+    def spanning(cls, lives: Sequence[Self]) -> Self:
+        """Return the life of a batch on several monitors: from its first start to its last end."""
+        return cls(lives[0].name, [Run(min(life.start for life in lives), max(life.until for life in lives))])
+
     @property
     def start(self) -> int:
         """Return when it began."""
@@ -38,7 +44,7 @@ class BatchLife(NamedTuple):
         return self.runs[-1].until
 
     @property
-    def state(self) -> str:
+    def state(self) -> State:
         """Return whether it is `planned`, `running` or `ended` at present."""
         if self.start > now():
             return "planned"

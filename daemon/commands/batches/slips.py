@@ -6,9 +6,10 @@ import unicodedata
 from collections.abc import Collection
 
 from titerwatch.core.text.names import column_key, sample_key
+from titerwatch.daemon.monitoring.phases import QUIET_PHASES
 from titerwatch.daemon.times import MINUTE, now, readable_time
 
-USUAL_PHASES = "start-up", "running", "cleaning", "idle", "CIP", "SIP"
+USUAL_PHASES = "running", *QUIET_PHASES
 LIKENESS = 0.75  # of two phases' names, from which one may be meant for the other
 _AS_DIGITS = str.maketrans("OoIl", "0011")
 _DIGITS = re.compile(r"\d+")

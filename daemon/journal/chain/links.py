@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -24,6 +25,17 @@ class Link(NamedTuple):
     def last(self, table: str) -> int:
         """Return the id of the table's last row that this link, or an earlier one, covers."""
         return self.reach[list(COVERED).index(table)]
+
+
+class Commit(NamedTuple):
+    """One transaction, as its link and the link before."""
+
+    before: Link
+    link: Link
+
+    def added(self, table: str) -> range:
+        """Return the ids of the rows that it added to a table."""
+        return range(self.before.last(table) + 1, self.link.last(table) + 1)
 
 
 class Cut(NamedTuple):
@@ -62,6 +74,20 @@ def base_link(db: sqlite3.Connection, cut: Cut) -> Link:
 def links_after(db: sqlite3.Connection, base: Link, count: int = -1) -> Iterator[Link]:
     """Yield the links that follow this one: all, or the first `count`."""
     return _links(db, "WHERE id > ? ORDER BY id LIMIT ?", base.id, count)
+
+
+def commit_of(db: sqlite3.Connection, table: str, row: int) -> Commit | None:
+    """Return the commit that added this row, or None if retention has removed its link."""
+
+    def link_up_to(number: int) -> Link:
+        """Return the link with this id, or else the last before it."""
+        return next(_links(db, "WHERE id <= ? ORDER BY id DESC LIMIT 1", number), Link())
+
+    base = base_link(db, last_cut(db))
+    if row <= base.last(table):
+        return None
+    number = bisect_left(range(last_link(db).id), row, lo=base.id, key=lambda number: link_up_to(number).last(table))
+    return Commit(link_up_to(number - 1), link_up_to(number))
 
 
 def broken(db: sqlite3.Connection, links: Iterable[Link]) -> Iterator[str]:

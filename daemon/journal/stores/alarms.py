@@ -1,6 +1,5 @@
 """Alarms, as the events of their lives."""
 
-from collections.abc import Sequence
 from operator import attrgetter
 
 import msgspec
@@ -55,14 +54,13 @@ class AlarmStore:
         alarms = (self.get(event.alarm) for event in latest)
         return [alarm for alarm in alarms if not (alarm.cleared and alarm.acknowledged_by) or alarm.shelved_until]
 
-    def during(self, subjects: Sequence[str], start: int, end: int) -> list[Alarm]:
-        """Return the alarms on these subjects that stood at any time of the span."""
-        query = (
-            "SELECT id, subject FROM alarm_events AS raised WHERE state = 'raised' AND time <= ? AND NOT EXISTS "
-            "(SELECT 1 FROM alarm_events WHERE alarm = raised.id AND state = 'cleared' AND time < ?) ORDER BY time"
+    def raised_unless_cleared_before(self, time: int) -> list[AlarmEvent]:
+        """Return the event that raised each alarm, oldest first, but for the alarms that were over by this time."""
+        was_over = (
+            "SELECT 1 FROM alarm_events AS later "
+            "WHERE later.alarm = alarm_events.id AND later.state = 'cleared' AND later.time < ?"
         )
-        standing = self._db.execute(query, [end, start]).fetchall()
-        return [self.get(number) for number, subject in standing if subject in subjects]
+        return self.select(f"WHERE state = 'raised' AND NOT EXISTS ({was_over}) ORDER BY id", time)
 
     def times_raised(self, subject: str, analyte: str, start: int, end: int) -> list[int]:
         """Return when alarms on this subject and analyte were raised during the span."""

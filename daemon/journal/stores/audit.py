@@ -21,6 +21,10 @@ class AuditStore:
         """Return whether a head that was noted earlier is still a link of the chain."""
         return bool(self._db.value("SELECT 1 FROM audit WHERE lower(hex(hash)) = ?", head.lower()))
 
+    def commit_of(self, table: str, row: int) -> links.Commit | None:
+        """Return the commit that added this row, or None if retention has removed its link."""
+        return links.commit_of(self._connection, table, row)
+
     def breaks(self) -> Iterator[str]:
         """Yield a line for each place where the journal is not as it was written."""
         return links.breaks(self._connection)

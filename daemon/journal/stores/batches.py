@@ -1,6 +1,5 @@
 """The batch and phase that results are marked with."""
 
-import math
 from collections.abc import Iterable
 from operator import attrgetter
 from typing import NamedTuple
@@ -26,19 +25,14 @@ class NewMarks(NamedTuple):
     result: int
 
 
-class PhaseFigures(NamedTuple):
-    """One analyte's samples in one phase of a batch. The mean, range and deviation are of the good results."""
+class CommittedResult(NamedTuple):
+    """As much of a sample's result as it takes to tell whether an alarm is about it."""
 
+    batch: str
+    time: int
+    sample: str
     analyte: str
-    unit: str
-    phase: str
-    results: int
-    good: int
-    mean: float | None
-    least: float | None
-    most: float | None
-    models: str  # the start of each one's hash, between commas
-    sd: float | None
+    value: float | None
 
 
 class BatchStore:
@@ -65,17 +59,11 @@ class BatchStore:
         rows = [row for analyte in analytes for row in self._db.execute(query, [monitor, analyte, until])]
         return Marks(*max(rows)) if rows else None
 
-    def figures(self, monitor: str, batch: str) -> list[PhaseFigures]:
-        """Return the figures of each analyte and phase of a batch."""
-        good = "iif(quality = 'good', value, NULL)"
-        query = f"""SELECT analyte, unit, phase, count(*), sum(quality = 'good'), avg({good}), min({good}), max({good}),
-            group_concat(DISTINCT substr(model, 1, 12)), avg({good} * {good})
-            FROM results WHERE monitor = ? AND batch = ? AND batch != '' AND role = 'sample'
-            GROUP BY analyte, phase ORDER BY analyte, min(time)"""
-        return [
-            _with_deviation(PhaseFigures._make([*columns, None]), mean_square)
-            for *columns, mean_square in self._db.execute(query, [monitor, batch])
-        ]
+    def committed(self, monitor: str, ids: range) -> list[CommittedResult]:
+        """Return those of the results with these ids that are the monitor's, and of samples."""
+        query = f"""SELECT {", ".join(CommittedResult._fields)} FROM results
+            WHERE id >= ? AND id < ? AND +monitor = ? AND role = 'sample'"""
+        return [CommittedResult(*row) for row in self._db.execute(query, [ids.start, ids.stop, monitor])]
 
     def rename_in_baselines(self, monitor: str, old: str, new: str) -> None:
         """Give a batch another name among the readings that limits are being learned from."""
@@ -84,11 +72,3 @@ class BatchStore:
     def correct(self, marks: Iterable[NewMarks]) -> None:
         """Give results another batch or phase."""
         self._db.executemany("UPDATE results SET batch = ?, phase = ? WHERE id = ?", marks)
-
-
-def _with_deviation(figures: PhaseFigures, mean_square: float) -> PhaseFigures:
-    """Return the figures with their sample standard deviation, if there are enough good results for one."""
-    if figures.good < 2 or figures.mean is None:
-        return figures
-    variance = max(mean_square - figures.mean**2, 0) * figures.good / (figures.good - 1)
-    return figures._replace(sd=math.sqrt(variance))

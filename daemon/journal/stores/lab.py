@@ -38,6 +38,17 @@ class LabStore:
         """Return the standing values of all analytes, in order of sampling."""
         return self.select(f"WHERE monitor = ? AND {_STANDS} ORDER BY time, id", monitor)
 
+    def standing_as_of(self, monitor: str, analyte: str, last_row: int) -> list[LabResult]:
+        """Return the values that stood when this row was the table's last, in order of sampling."""
+        superseded = "SELECT supersedes FROM lab WHERE id <= ?3 AND supersedes NOT NULL"
+        stood = f"id <= ?3 AND value NOT NULL AND id NOT IN ({superseded})"
+        clause = f"WHERE monitor = ?1 AND analyte = ?2 COLLATE NOCASE AND {stood} ORDER BY time, id"
+        return self.select(clause, monitor, analyte, last_row)
+
+    def every_row(self, monitor: str) -> list[LabResult]:
+        """Return the monitor's rows in the order stored, with those that are superseded."""
+        return self.select("WHERE monitor = ? ORDER BY id", monitor)
+
     def within_reach(self, monitor: str, start: int, end: int) -> list[LabResult]:
         """Return the standing values that a result from this span of time could be joined to."""
         clause = f"WHERE monitor = ? AND time + tolerance >= ? AND time - tolerance <= ? AND {_STANDS}"

@@ -17,7 +17,7 @@ from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.maintenance.verification import breaks
 from titerwatch.daemon.monitoring.book import usual_priority
-from titerwatch.daemon.web.batch_report import batch_report
+from titerwatch.daemon.report.building import batch_report
 from titerwatch.drivers.simulators import vaccine_line as plant
 from titerwatch.drivers.transport.packets import Header, start_of
 from titerwatch.simulation.qualify.influxd import free_port
@@ -167,7 +167,9 @@ def test_a_renamed_monitor_keeps_its_batch_promotion_limits_and_history(line, fi
     with JournalReader.open(line.state) as journal:
         report = batch_report(load_config(line.config), journal, "B1")
         assert explain(load_config(line.config), journal, before.id)["agrees"]
-    assert [part["monitor"] for part in report["monitors"]] == ["reactor", "line"]
+    assert [(analyte.monitor, analyte.results) for analyte in report.analytes] == [("reactor", 23)]
+    assert "23 results" in output("batch", line.config, "B1", "--rename", "B2", "--reason", "typo")
+    assert findings(line) == []
     exported = urllib3.request("GET", f"{line.status()['page']}/api/export?start=0").data.decode("utf-8-sig")
     assert sorted(row["monitor"] for row in csv.DictReader(exported.splitlines())) == ["line"] * 22 + ["reactor"]
     rescored = records("reprocess", line.folder / "model.onnx", line.config, "--out", line.folder / "again.sqlite")
@@ -193,8 +195,8 @@ def test_an_analyte_that_is_no_longer_watched_keeps_its_history(line, fit, rng):
             ["sugar"],
             ["glucose", "sugar"],
         )
-        [part] = batch_report(load_config(line.config), journal, "B1")["monitors"]
-    assert [row["analyte"] for row in part["lab"]] == ["glucose"]
+        report = batch_report(load_config(line.config), journal, "B1")
+    assert [lab.analyte for lab in report.lab] == ["glucose"]
 
 
 def test_a_renamed_monitor_keeps_its_alarms_standing_and_its_chart_going(line):

@@ -3,6 +3,7 @@
 import json
 import urllib.error
 import urllib.request
+from functools import partial
 
 from playwright.sync_api import expect
 
@@ -50,14 +51,46 @@ def test_the_page_follows_the_line(line, page, rng):
     expect(page.locator("#connection")).to_contain_text("NOT LIVE")
 
 
-def test_an_operator_logs_in_acknowledges_sets_the_batch_and_reads_its_report(line, page, rng):
-    def submit(title, **fields):
-        form = page.locator("dialog.ask", has_text=title)
-        for name, text in fields.items():
-            form.locator(f"[name={name}]").fill(text)
-        form.get_by_text("OK", exact=True).click()
+def fill_in(page, title, **fields):
+    form = page.locator("dialog.ask", has_text=title)
+    for name, text in fields.items():
+        form.locator(f"[name={name}]").fill(text)
+    form.get_by_text("OK", exact=True).click()
 
-    faults = []
+
+def test_a_slip_is_questioned_and_a_mistyped_batch_is_renamed_alone(line, page):
+    def act(batch, action, **fields):
+        page.locator(".batch", has_text=batch).get_by_role("button", name=action).click()
+        fill_in(page, f"{action} batch {batch}", **fields)
+        expect(page.locator("dialog.ask")).to_have_count(0)
+
+    line.configure(web={"port": 0}).start()
+    output("user", line.config, "ann", input="a long password\n")
+    output("batch", line.config, "B103")
+    line.play(5)
+    page.goto(line.status()["page"])
+    page.click("#batch")
+    fill_in(page, "Set the batch", batch="B140", phase="runnig")
+    fill_in(page, "Log in", name="ann", password="a long password")
+    page.locator("dialog.ask", has_text="Go ahead as typed?").get_by_text("Cancel").click()
+    expect(page.locator(".ask .problem")).to_have_text("The phase 'runnig' is new; did you mean 'running'?")
+    fill_in(page, "Set the batch", phase="runs")
+    expect(page.locator("dialog.ask")).to_have_count(0)
+    line.play(5)
+    act("B140", "Rename", to="B104", reason="typo")
+    act("B104", "End")
+    act("B104", "Review", reviewer="Ann Lee")
+    assert [(result.batch, result.phase) for result in line.results()] == [("B103", ""), ("B104", "runs")]
+    page.click("#batch")
+    fill_in(page, "Set the batch", batch="B 105")
+    fill_in(page, "Go ahead as typed?")
+    expect(page.locator(".batch").first).to_contain_text("B 105")
+    page.get_by_role("link", name="B104").click()
+    expect(page.locator("body")).to_contain_text("Reviewed by Ann Lee")
+
+
+def test_an_operator_logs_in_acknowledges_sets_the_batch_and_reads_its_report(line, page, rng):
+    submit, faults = partial(fill_in, page), []
     page.on("pageerror", lambda error: faults.append(error))
     line.configure(monitor={"limits": {"glucose": {"high": 11}}}, web={"port": 0}).start()
     output("user", line.config, "night shift", input="a long password\n")
@@ -88,6 +121,7 @@ def test_an_operator_logs_in_acknowledges_sets_the_batch_and_reads_its_report(li
     assert len(download.value.path().read_text().splitlines()) == 13
     page.get_by_role("link", name="<b>B1").click()
     expect(page.locator("body")).to_contain_text("feed pump")
+    assert page.locator(".summary").evaluate("list => getComputedStyle(list).display") == "grid"  # its style may load
     assert faults == []
 
 

@@ -1,0 +1,145 @@
+"""One monitor's share of a batch: its results, and the settings that each was held to. Times are in microseconds."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cache
+from operator import attrgetter
+from typing import NamedTuple
+
+import msgspec
+
+from titerwatch.daemon.commands.batches.history import History, Run
+from titerwatch.daemon.config.file import Config, Monitor
+from titerwatch.daemon.journal.reader import JournalReader
+from titerwatch.daemon.journal.stores.results import select_between
+from titerwatch.daemon.monitoring.readings import replicate_key
+from titerwatch.daemon.monitoring.specification import Band
+from titerwatch.daemon.times import EVER
+
+_JUDGING_KEYS = "limits", "phases", "silence_seconds", "alarm_classes"  # of a monitor
+
+
+class Row(NamedTuple):
+    """A result, with JSON left as text: a batch may have hundreds of thousands."""
+
+    id: int
+    time: int
+    stored: int
+    measurement: int
+    source: str
+    model: str
+    role: str
+    sample: str
+    analyte: str
+    unit: str
+    value: float | None
+    low: float | None
+    high: float | None
+    quality: str
+    sound: bool
+    label: str | None
+    phase: str
+    reasons: str
+    instruments: str
+    metadata: str
+    tunnel: str | None
+
+    @property
+    def is_judged(self) -> bool:
+        """Return whether it has a value that limits apply to."""
+        return bool(self.sound) and self.value is not None
+
+    @property
+    def replicates(self) -> str | None:
+        """Return what it shares with its replicates, if it is of a plate's well."""
+        if '"well"' not in self.metadata:
+            return None
+        return replicate_key(self.sample, msgspec.json.decode(self.metadata))
+
+
+class Series(NamedTuple):
+    """One analyte's results from one source, in order of time. The source is empty where there is no other."""
+
+    analyte: str
+    source: str
+    rows: list[Row]
+
+
+class Scope:
+    """What the parts of a report need to know of one monitor and one batch."""
+
+    def __init__(self, config: Config, journal: JournalReader, history: History, batch: str, present: int) -> None:
+        self.journal, self.history, self.monitor = journal, history, history.monitor
+        self.life = history.batches[batch]
+        self.runs = [Run(run.start, min(run.until, present)) for run in self.life.runs if run.start < present]
+        self.rows = sorted(self._sample_rows(), key=attrgetter("time", "id"))
+        self.series = self._series()
+        self._settings = list(self._recorded_settings()) or [(0, config.monitors[self.monitor])]
+        self._band_under = cache(self._band)
+        self.quiet_runs = [
+            Run(start, until)
+            for start, until, _, phase in history.periods.stretches()
+            if start < self.life.until and self.life.start < until and self.is_quiet(phase, start)
+        ]
+
+    def settings_at(self, time: int) -> Monitor:
+        """Return the monitor's settings that judged what was stored at this time."""
+        return self._settings[self._version_at(time)][1]
+
+    def specification(self, row: Row) -> Band | None:
+        """Return the limits that a result was held to, if any."""
+        return self._band_under(self._version_at(row.stored), row.analyte, row.phase)
+
+    def is_quiet(self, phase: str, time: int) -> bool:
+        """Return whether no reading was expected in this phase, by the settings of that time."""
+        return self.settings_at(time).is_quiet(phase)
+
+    def sources(self) -> set[str]:
+        """Return the names that the monitor's sources had during the batch."""
+        versions = slice(self._version_at(self.life.start), self._version_at(self.life.until) + 1)
+        configured = {source for _, settings in self._settings[versions] for source in settings.sources}
+        return configured | {row.source for row in self.rows}
+
+    def kept_since(self) -> int:
+        """Return the time before which retention has removed results, or 0."""
+        removed = self.journal.audit.removed_results()
+        if not removed:
+            return 0
+        return self.journal.results.get(removed + 1).time if removed < self.journal.results.last_id() else EVER
+
+    def _version_at(self, time: int) -> int:
+        """Return the place of the settings that held at this time; or of the first, if it is before all."""
+        return max(bisect_right(self._settings, time, key=lambda entry: entry[0]) - 1, 0)
+
+    def _band(self, version: int, analyte: str, phase: str) -> Band | None:
+        """Return an analyte's specification in a phase, under one version of the settings."""
+        _, settings = self._settings[version]
+        specification = settings.specification(analyte, phase)
+        return specification.bands.get("specification") if specification else None
+
+    def _sample_rows(self) -> Iterator[Row]:
+        """Yield the batch's results of samples, under each name that the monitor has had."""
+        for name in self.history.names:
+            rows = self.journal.results.rows(Row._fields, select_between(name, 0, EVER, self.life.name))
+            yield from (row for row in map(Row._make, rows) if row.role == "sample")
+
+    def _series(self) -> list[Series]:
+        """Return the results by analyte and source. Instruments that a model reads together count as one source."""
+        names = self.journal.source_names()
+        sources = [names.present(row.source, row.measurement) for row in self.rows]
+        inputs = map(msgspec.json.decode, {row.instruments for row in self.rows})
+        if len(set(sources)) < 2 or any(len(instruments) > 1 for instruments in inputs):
+            sources = [""] * len(sources)
+        rows: dict[tuple[str, str], list[Row]] = {}
+        for row, source in zip(self.rows, sources, strict=True):
+            rows.setdefault((row.analyte, source), []).append(row)
+        return [Series(analyte, source, own) for (analyte, source), own in rows.items()]
+
+    def _recorded_settings(self) -> Iterator[tuple[int, Monitor]]:
+        """Yield the time of each config in the audit log that has the monitor, and how that had it judge results."""
+        for change in self.journal.changes.of_kind("config"):
+            monitors = change.detail["monitors"]
+            if keys := next((monitors[name] for name in reversed(self.history.names) if name in monitors), None):
+                judging = {key: keys[key] for key in _JUDGING_KEYS if key in keys}
+                judging |= {"sources": list(keys["sources"]), "drift": {"target": keys["drift"]["target"]}}
+                yield change.time, Monitor.model_validate(judging)
