@@ -14,6 +14,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from titerwatch.cli import (
     analyses,
+    assay,
     batches,
     control,
     importing,
@@ -41,6 +42,7 @@ _COMMANDS_BY_HEADING: dict[str, list[Callable[..., None]]] = {
     "Calibrate": [
         train.train,
         offline.predict,
+        assay.assay,
         studies.compare,
         studies.validate,
         update.update,

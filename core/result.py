@@ -76,6 +76,11 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
         sides = (">", self.low), ("<", self.high)
         return " and ".join(f"{sign} {readable(bound)}" for sign, bound in sides if bound is not None)
 
+    @property
+    def in_words(self) -> str:
+        """Its value or its bound, with its unit."""
+        return f"{self.bound_text or readable(self.value or 0.0)} {self.unit}".rstrip()
+
     def public(self) -> dict[str, Any]:
         """Return the fields by name, ready to be written as JSON."""
         return msgspec.structs.asdict(self)

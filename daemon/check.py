@@ -85,14 +85,17 @@ def _side_file_mistakes(settings: ReadSettings) -> dict[str, str]:
 
 def _model_mistakes(name: str, monitor: Document, folder: Path) -> Iterator[str]:
     """Load a monitor's model, and yield why that fails or where the monitor's keys do not fit it."""
-    from titerwatch.core.model_file import load_model  # the daemon's own process stays free of the heavy libraries
+    # The daemon's own process stays free of the heavy libraries.
+    from titerwatch.core.model_file import load_model, model_from_bytes
     from titerwatch.daemon.worker.answering import facts_of
     from titerwatch.daemon.worker.collector import Collector
 
     if not isinstance(monitor.get("model"), str):
         with suppress(ValidationError):  # `parse_config` has reported it
             settings = Monitor.model_validate(monitor, context={"folder": folder})
-            if settings.analytes:
+            if settings.assay:
+                yield from monitor_mistakes(name, settings, facts_of(model_from_bytes(settings.assay.model_file())))
+            elif settings.analytes:
                 yield from monitor_mistakes(name, settings, facts_of(Collector(settings.analytes)))
         return
     path = folder / Path(monitor["model"]).expanduser()

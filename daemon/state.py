@@ -13,7 +13,7 @@ import filelock
 import psutil
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.files import write_whole
+from titerwatch.core.files import MANIFEST_START, write_whole
 
 JOURNAL_FILE = "journal.sqlite"
 _NETWORK_FILE_SYSTEMS = {
@@ -63,14 +63,15 @@ def locked(state: Path, as_owner: bool = False) -> Iterator[None]:
 
 
 def model_path(state: Path, sha256: str) -> Path:
-    """Return where the state folder keeps its copy of the model with this hash."""
-    return state / "models" / f"{sha256}.onnx"
+    """Return where the state folder keeps its copy of the model with this hash. An assay's is JSON."""
+    assay = state / "models" / f"{sha256}.json"
+    return assay if assay.exists() else assay.with_suffix(".onnx")
 
 
 def keep_model(state: Path, content: bytes) -> str:
     """Store a model under its SHA-256, and return that. Workers load this copy, so the original can be replaced."""
     sha256 = hashlib.sha256(content).hexdigest()
-    kept = model_path(state, sha256)
+    kept = model_path(state, sha256).with_suffix(".json" if content.startswith(MANIFEST_START) else ".onnx")
     if not kept.exists() or kept.read_bytes() != content:
         kept.parent.mkdir(exist_ok=True)
         write_whole(kept, content)

@@ -63,7 +63,7 @@ def read_status(config: Config) -> Status | None:
 
 def read_collections(config: Config) -> dict[str, Collected]:
     """Return what each monitor with no model has collected, which is nothing if there is no journal yet."""
-    collecting = {name: monitor for name, monitor in config.monitors.items() if monitor.model is None}
+    collecting = {name: monitor for name, monitor in config.monitors.items() if monitor.collects}
     if collecting and (config.state / JOURNAL_FILE).exists():
         with JournalReader.open(config.state) as journal:
             return collections(config, journal)
@@ -225,4 +225,4 @@ def _describe_series(journal: JournalReader, monitor: Monitor, view: SeriesView,
     if view.memory.chart.moved_for:
         return "drift is not monitored, as the process moves: `titerwatch learn --course` names good batches"
     count = len(journal.watching.baseline(view.key))
-    return f"drift is not monitored yet: {count} of {monitor.drift.baseline} baseline readings"
+    return f"drift is not monitored yet: {count} of {monitor.drift_of(view.key.analyte).baseline} baseline readings"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.model_file import load_model
+from titerwatch.core.model_file import load_model, model_from_bytes
 from titerwatch.core.predictor import Predictor, SelfAssessing
 from titerwatch.daemon.commands.models import deployment_of, live_model, model_before
 from titerwatch.daemon.commands.requests import Deploy, Step
@@ -26,6 +26,8 @@ def live_predictor(config: Config, name: str) -> Predictor:
             sha256 = live_model(journal, name)
     if sha256 != NO_MODEL:
         return load_model(model_path(config.state, sha256))
+    if monitor.assay:
+        return model_from_bytes(monitor.assay.model_file())
     return load_model(monitor.model) if monitor.model else Collector(monitor.analytes)
 
 
@@ -96,6 +98,8 @@ def describe_inputs(facts: ModelFacts) -> str:
     """Return in words what a model reads. Models with the same words can answer for the same measurements."""
     if len(facts.inputs) > 1:
         words = " and ".join(facts.inputs)
+    elif facts.is_assay:
+        words = "a whole plate"
     elif facts.inputs:
         words = "a spectrum"
     else:

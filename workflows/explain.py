@@ -21,7 +21,13 @@ from titerwatch.daemon.worker.collector import Collector
 from titerwatch.daemon.worker.messages import NO_MODEL, RawData, StoredSpectrum
 
 SHOWN_BATCH_CHANGES = 3  # the latest
-_SHOWN_OF_MANIFEST = ("task", "heads", "classes", "domains")  # where it has them; the rest is long lists of numbers
+_SHOWN_OF_MANIFEST = (
+    "task",
+    "assay",
+    "heads",
+    "classes",
+    "domains",
+)  # where it has them; the rest is long lists of numbers
 _COMPARED = ("value", "low", "high", "t2", "q")
 
 

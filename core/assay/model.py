@@ -50,8 +50,8 @@ class AssayModel:
         self.inputs = ["spectrum"]
         self.grouping = ByPlate()
         parameters = CURVES[assay.curve].names if assay.curve in CURVES else ()
-        self.checks = [f"curve {name}" for name in parameters]  # the analytes that are about the reagents
-        self.units = {assay.analyte: assay.unit_of_results(assay.stated_unit)} | dict.fromkeys(self.checks, "")
+        self._checks = [f"curve {name}" for name in parameters]  # the analytes that are about the reagents
+        self.units = {assay.analyte: assay.unit_of_results(assay.stated_unit)} | dict.fromkeys(self._checks, "")
 
     def self_test(self) -> None:
         """Do nothing: the file holds only settings, and loading has checked those."""
@@ -106,7 +106,7 @@ class AssayModel:
         results, members = list(report.results), [estimate.wells[0].member for estimate in evaluation.estimates]
         failures = [doubt.reason for doubt in _plate_doubts(evaluation)]
         # A failed plate's curve is still a true sign of the reagents, but no limits are to be learned from it.
-        for analyte, (name, value) in zip(self.checks, evaluation.parameters.items(), strict=False):
+        for analyte, (name, value) in zip(self._checks, evaluation.parameters.items(), strict=False):
             results.append(
                 Result(
                     sample=CURVE,
@@ -120,10 +120,8 @@ class AssayModel:
             )
             members.append(evaluation.levels[0].wells[0].member)
         if failures and not results:  # its failure must still be on record
-            analyte = self.assay.analyte
-            return Prediction(
-                [Result(sample=report.name or "plate", analyte=analyte, unit="", quality="bad", reasons=failures)]
-            )
+            results = [Result(sample="plate", analyte=self.assay.analyte, unit="", quality="bad", reasons=failures)]
+            members = [0]
         return Prediction(results, members=members)
 
 

@@ -55,7 +55,9 @@ def wells_of(spectra: Sequence[Spectrum], assay: Assay) -> list[Well]:
 def names_of(spectra: Sequence[Spectrum]) -> list[Well]:
     """Return the wells of a plate that cannot be read, with only their names and roles."""
     return [
-        Well(index, cell(spectrum.metadata, "well"), _name(spectrum), _role(spectrum), math.nan, 1.0, known=None)
+        Well(
+            index, cell(spectrum.metadata, "well"), _name(spectrum), role_on_plate(spectrum), math.nan, 1.0, known=None
+        )
         for index, spectrum in enumerate(spectra)
     ]
 
@@ -96,7 +98,7 @@ def unit_of(spectra: Iterable[Spectrum], assay: Assay) -> str:
     return next(iter(units.values()), "")
 
 
-def _role(spectrum: Spectrum) -> Role:
+def role_on_plate(spectrum: Spectrum) -> Role:
     """Return a well's role. One with a concentration and no stated role is a standard, or by its name a control."""
     is_stated = spectrum.role != "sample" or cell(spectrum.metadata, "role", "sample type", "type")
     if is_stated or not cell(spectrum.metadata, CONCENTRATION):
@@ -114,7 +116,7 @@ def _name(spectrum: Spectrum) -> str:
 def _well(index: int, spectra: Sequence[Spectrum], assay: Assay) -> Well:
     """Return the well that these spectra are of."""
     first = spectra[0]
-    place, role = cell(first.metadata, "well"), _role(first)
+    place, role = cell(first.metadata, "well"), role_on_plate(first)
     label = f"the {role} {place or first.sample}"
     stated = cell(first.metadata, "dilution")
     # The source's `dilution` is that of the samples. Any other well has only its own.

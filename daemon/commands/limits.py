@@ -47,7 +47,7 @@ def learn_limits(journal: Journal, monitor: Monitor, command: Learn, user: str) 
         detail = {"analyte": analyte, "basis": basis_of(monitor, model)}
         if not names_history:
             journal.changes.add(user, "limits", name, detail | {"limits": None})
-            yield f"{name}: {analyte} learns from its next {monitor.drift.baseline} good readings"
+            yield f"{name}: {analyte} learns from its next {monitor.drift_of(analyte).baseline} good readings"
             continue
         plan = plan_of(journal, name, monitor, analyte)
         histories = {

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.core.files import model_bytes
 from titerwatch.daemon.commands.requests import Deploy
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.reader import JournalReader
@@ -41,7 +40,8 @@ def configured_deployments(config: Config, journal: JournalReader) -> Configured
     """
     deployments, changed = {}, []
     for name, monitor in config.monitors.items():
-        sha256 = keep_model(config.state, model_bytes(monitor.model)) if monitor.model else NO_MODEL
+        content = monitor.model_file()
+        sha256 = NO_MODEL if content is None else keep_model(config.state, content)
         before = journal.changes.last("model", name, step="config")
         if before and before.detail["live"] == sha256:
             deployments[name] = deployment_of(journal, name)

@@ -30,7 +30,7 @@ def with_next_steps[Shown](config: Config, journal: JournalReader, records: Iter
 def next_step(config: Config, journal: JournalReader, key: AlarmKey) -> str | None:
     """Return how many lab values there are and which command to run next, if this alarm has such a step."""
     monitor = key.subject
-    if key.kind not in KINDS_WITH_A_NEXT_STEP or monitor not in config.monitors:
+    if key.kind not in KINDS_WITH_A_NEXT_STEP or monitor not in config.monitors or config.monitors[monitor].assay:
         return None
 
     def command(name: str, *words: str) -> str:

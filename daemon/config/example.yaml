@@ -26,6 +26,7 @@ monitors:
     sources: [probe]              # for a model of two instruments: {raman: probe, absorbance: plates}
     model: titer.onnx             # from `titerwatch train`
     # analytes: {titer: TCID50/mL}  # with no model yet, give these in its place: the monitor then collects spectra
+    # For an ELISA, `assay: {curve: 4pl}` takes the place of the model: each plate is read off its own standards.
     # limits:                     # specification limits, by analyte, in the model's unit
     #   titer: {low: 400000, high: 600000}
     # drift: {false_alarms: 1, baseline: 100}  # bearable in a month; good readings to learn from. Or `drift: false`

@@ -19,7 +19,9 @@ from pydantic import (
     model_validator,
 )
 
+from titerwatch.core.assay.settings import Assay
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.core.files import model_bytes
 from titerwatch.core.samples.vessels import Vessel, vessel_in
 from titerwatch.core.text.names import sample_key
 from titerwatch.daemon.config.access import OpcUa, Web
@@ -30,7 +32,7 @@ from titerwatch.daemon.config.priorities import Priorities, stated_priority
 from titerwatch.daemon.config.strict_yaml import explain_syntax, load_yaml
 from titerwatch.daemon.config.updates import UpdateSettings, update_keys
 from titerwatch.daemon.monitoring.book import usual_priority
-from titerwatch.daemon.monitoring.charts.limits import DriftSettings
+from titerwatch.daemon.monitoring.charts.limits import MIN_READINGS, DriftSettings
 from titerwatch.daemon.monitoring.controls import Control
 from titerwatch.daemon.monitoring.events import AlarmKey
 from titerwatch.daemon.monitoring.kinds import Priority
@@ -68,6 +70,11 @@ def _drift_keys(written: object) -> object:
     return {"enabled": written} if isinstance(written, bool) else written
 
 
+def _assay_keys(written: object) -> object:
+    """Return a monitor's `assay` as keys, where `assay: 4pl` is short for `assay: {curve: 4pl}`."""
+    return {"curve": written} if isinstance(written, str) else written
+
+
 def _units_by_analyte(written: object) -> object:
     """Return a monitor's `analytes` as they are written, or refuse them unless each has a unit."""
     if not isinstance(written, dict) or None in written.values():
@@ -80,6 +87,7 @@ class Monitor(Settings):
 
     sources: Annotated[dict[Name, str], BeforeValidator(_inputs_by_source)] = Field(min_length=1)
     model: ConfigPath | None = None
+    assay: Annotated[Assay | None, BeforeValidator(_assay_keys)] = None
     analytes: Annotated[dict[Word, Word], BeforeValidator(_units_by_analyte)] = Field(default={})
     limits: dict[str, Specification] = Field(default={})
     phases: Phases = Field(default={})
@@ -109,6 +117,36 @@ class Monitor(Settings):
             if is_part or sample_key(first) == sample_key(second):
                 raise ValueError(f"the vessel {first} could be mistaken for {second}; rename one")
         return self
+
+    @model_validator(mode="after")
+    def _assay_alone(self) -> Self:
+        """Refuse an assay beside a key that is for a trained model."""
+        for key in ("model", "prepare_update") if self.assay else ():
+            if getattr(self, key):
+                raise ValueError(f"an assay reads each plate off its own wells, so it has no {key}; remove one of them")
+        return self
+
+    @property
+    def collects(self) -> bool:
+        """Whether it has neither a model nor an assay, and so only collects spectra."""
+        return self.model is None and self.assay is None
+
+    def is_check(self, analyte: str) -> bool:
+        """Return whether an analyte is a parameter of its assay's curve, and so is about the reagents."""
+        return self.assay is not None and analyte != self.assay.analyte
+
+    def drift_of(self, analyte: str) -> DriftSettings:
+        """Return an analyte's drift settings. A check has only one reading a plate, so its baseline is the shortest."""
+        if not self.is_check(analyte):
+            return self.drift
+        target = self.drift.target if isinstance(self.drift.target, dict) else "learned"
+        return self.drift.model_copy(update={"baseline": MIN_READINGS, "target": target})
+
+    def model_file(self) -> bytes | None:
+        """Return the content of its model's or its assay's file, or None if it collects."""
+        if self.assay:
+            return self.assay.model_file()
+        return model_bytes(self.model) if self.model else None
 
     @property
     def own_vessel(self) -> Vessel | None:
@@ -276,8 +314,9 @@ def _cross_reference_mistakes(document: Document) -> Iterator[str]:
 
 
 def _aimless_monitors(document: Document) -> Iterator[str]:
-    """Yield a mistake for each monitor that has neither a model to run nor analytes to collect spectra for."""
+    """Yield a mistake for each monitor that has no model or assay to run, and no analytes to collect spectra for."""
     for name, monitor in entries(document, "monitors").items():
-        if monitor.get("model") is None and not monitor.get("analytes"):
+        if monitor.get("model") is None and monitor.get("assay") is None and not monitor.get("analytes"):
             fix = "to collect spectra for a first model, give `analytes: {NAME: UNIT}` instead"
+            fix += ", or `assay` for plates with their own standards"
             yield f"monitors.{name}.model: this key is required; {fix}"

@@ -10,7 +10,7 @@ import msgspec
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.book import AlarmBook, PriorityOf, usual_priority
-from titerwatch.daemon.monitoring.causes import Finding, Inquiry, diagnose
+from titerwatch.daemon.monitoring.causes import REAGENTS, Finding, Inquiry, diagnose
 from titerwatch.daemon.monitoring.events import AlarmKey
 from titerwatch.daemon.times import now
 
@@ -54,6 +54,8 @@ def store_events(journal: Journal, book: AlarmBook, next_step: NextStep) -> None
 
 def _finding(journal: JournalReader, key: AlarmKey, inquiry: Inquiry) -> Finding:
     """Return what the spectra say about an alarm. It is only a hint, so its failure costs nothing else."""
+    if inquiry.is_of_reagents:
+        return REAGENTS
     try:
         analyte = key.analyte or journal.watching.analytes(key.subject)[0]  # a monitor's classes share their spectra
         finding = diagnose(journal.watching.spectra_around(key.subject, analyte, inquiry))

@@ -15,7 +15,12 @@ from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.maintenance.verification import breaks
 from titerwatch.daemon.state import JOURNAL_FILE, locked
 
-_BESIDE_THE_JOURNAL = "models/*.onnx", "images/*.npz", users.FILE_NAME  # the other files that a backup has
+_BESIDE_THE_JOURNAL = (
+    "models/*.onnx",
+    "models/*.json",
+    "images/*.npz",
+    users.FILE_NAME,
+)  # the other files that a backup has
 _FOLDER_MODE = 0o750  # its owner's group may read a backup, and nobody else
 
 

@@ -24,6 +24,7 @@ class Inquiry(NamedTuple):
     until: int
     normal_until: float  # good spectra up to this time count as normal
     is_out_of_range: bool = False  # so large a move changes the signal and the shape too: they are no fault then
+    is_of_reagents: bool = False  # an assay's curve has moved, which no sample can cause
 
 
 class Spectra(NamedTuple):
@@ -64,6 +65,9 @@ class Finding(NamedTuple):
         if bands:
             clauses.append(f"the spectrum differs most at {', '.join(bands)}")
         return "; ".join(clauses)
+
+
+REAGENTS = Finding(["check the assay's reagents, its standard and the reader"], [])
 
 
 def diagnose(spectra: Spectra | None) -> Finding:

@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 
 import msgspec
 
-from titerwatch.core.text.units import readable
 from titerwatch.daemon.monitoring.book import AlarmHandle
 from titerwatch.daemon.monitoring.readings import Answer
 from titerwatch.daemon.monitoring.specification import Bounded
@@ -59,9 +58,9 @@ def _faults(answer: Answer, controls: Sequence[Control]) -> list[str | None]:
         for control in controls if result.role == "control" else ():
             if control.analyte not in (None, result.analyte) or not control.is_named(result.sample, *answer.aliases):
                 continue
-            if result.value is None or result.quality == "bad":
+            if (result.value is None and not result.bound_text) or result.quality == "bad":
                 faults.append(f"{result.sample} is bad ({result.reasons[0]})")
             else:
-                breach = control.breach(result.value)
-                faults.append(breach and f"{result.sample} reads {readable(result.value)} {result.unit}, {breach}")
+                breach = control.breach_by(result)
+                faults.append(breach and f"{result.sample} reads {result.in_words}, {breach}")
     return faults

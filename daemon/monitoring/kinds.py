@@ -29,6 +29,7 @@ KINDS = {
     "unreadable": Kind("instrument", "high"),
     "vessel": Kind("instrument", "high"),
     "late": Kind("instrument", "medium"),
+    "plate": Kind("instrument", "high"),
     "control": Kind("instrument", "medium"),
     "standard": Kind("instrument", "medium"),
     "gap": Kind("instrument", "low"),

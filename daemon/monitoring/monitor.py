@@ -12,6 +12,7 @@ from titerwatch.daemon.monitoring.controls import Control, ControlCheck
 from titerwatch.daemon.monitoring.courses.position import Position
 from titerwatch.daemon.monitoring.courses.watch import CourseWatch
 from titerwatch.daemon.monitoring.events import AlarmKey
+from titerwatch.daemon.monitoring.plates import follow_plates
 from titerwatch.daemon.monitoring.readings import Answer, Reading, rounds
 from titerwatch.daemon.monitoring.repeats import RepeatCheck
 from titerwatch.daemon.monitoring.series import Series
@@ -47,6 +48,7 @@ class MonitorWatch:
         standards: Standards,
         controls: Sequence[Control],
         control_alarms: Mapping[str, AlarmHandle],
+        plate_alarms: Mapping[str, AlarmHandle],
         is_gathered: bool = False,
         courses: Mapping[str, CourseWatch] = {},
     ) -> None:
@@ -54,6 +56,7 @@ class MonitorWatch:
         self.series, self.sources, self._courses = series, sources, courses
         self._standards, self._is_gathered = standards, is_gathered
         self._controls, self._control_alarms = controls, control_alarms
+        self._plate_alarms = plate_alarms  # only an assay has them
 
     @property
     def keys(self) -> set[AlarmKey]:
@@ -63,7 +66,7 @@ class MonitorWatch:
         for watch in (watch for series in all_series for watch in series.drift):
             handles += watch.alarm, watch.unwatched
         handles += [handle for course in self._courses.values() for handle in course.alarms.values()]
-        return {handle.key for handle in (*handles, *self._control_alarms.values())}
+        return {handle.key for handle in (*handles, *self._control_alarms.values(), *self._plate_alarms.values())}
 
     def judge(self, answers: Sequence[Answer], now: int, is_charted: bool = True) -> list[Judged]:
         """Take the answers for one file, which are in order of time. Return them, flagged where need be."""
@@ -74,20 +77,24 @@ class MonitorWatch:
         tunnel: dict[int, dict[str, Position]] = {}  # likewise
         for samples in rounds(answer for answer in flagged if answer.results[0].role == "sample"):
             readings: dict[str, list[Reading]] = {}
+            answered: dict[str, list[list[Answer]]] = {}  # each reading's answers; not every sample has every analyte
             for replicates in samples:
                 for results in zip(*(answer.results for answer in replicates), strict=True):
                     readings.setdefault(results[0].analyte, []).append(Reading.of(results, replicates[0]))
+                    answered.setdefault(results[0].analyte, []).append(replicates)
             source, measurements = samples[0][0].source, [answer.measurement for wells in samples for answer in wells]
             for analyte, of_analyte in readings.items():
                 averages = self.series[source][analyte].observe(of_analyte, now, is_charted)
                 if averages is None:
                     late.update(measurements)
                 else:
-                    for replicates, average in zip(samples, averages, strict=True):
+                    for replicates, average in zip(answered[analyte], averages, strict=True):
                         for answer in replicates:
                             smoothed[answer.measurement][analyte] = average
             if source in self._courses and late.isdisjoint(measurements):  # a course outlasts a change of model
                 tunnel |= dict.fromkeys(measurements, self._courses[source].observe(readings))
+        if plate_alarm := self._plate_alarms.get(answers[0].source):
+            follow_plates(answers, plate_alarm, is_late=bool(late))
         return [
             Judged(answer, answer.measurement in late, smoothed[answer.measurement], tunnel.get(answer.measurement, {}))
             for answer in flagged

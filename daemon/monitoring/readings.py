@@ -44,6 +44,8 @@ class Answer(NamedTuple):
     batch: str = ""
     phase: str = ""
     is_old: bool = False  # from the history that lay in a folder before it was watched
+    file: str = ""
+    is_check: bool = False  # it is about an assay's reagents
 
 
 class Reading(NamedTuple):
@@ -65,20 +67,29 @@ class Reading(NamedTuple):
 
     @property
     def value(self) -> float | None:
-        """Return the value, if the measurement was in order."""
-        return self.result.value if self.result.sound else None
+        """Return the value, or else the bound that stands for it, if the measurement was in order."""
+        result = self.result
+        if not result.sound:
+            return None
+        if result.value is not None:
+            return result.value
+        return result.high if result.low is None else result.low
 
     @property
     def width(self) -> float:
         """Return the width of the value's interval."""
-        return (self.result.high or 0.0) - (self.result.low or 0.0)
+        return 0.0 if self.result.value is None else (self.result.high or 0.0) - (self.result.low or 0.0)
+
+    def as_check(self) -> Reading:
+        """Return the reading as one of an assay's reagents, which is of no batch and no phase."""
+        return self._replace(answer=self.answer._replace(batch="", phase="", is_check=True))
 
     def inquiry(self, since: int, limits_until: float | None) -> Inquiry:
         """Return the question of how the spectra from `since` up to this one differ from normal ones."""
         normal_until = since - 1 if limits_until is None else min(since - 1, limits_until)
         value, calibrated = self.value, self.result.calibrated
         is_out_of_range = value is not None and calibrated is not None and not calibrated[0] <= value <= calibrated[1]
-        return Inquiry(self.answer.measurement, since, self.time, normal_until, is_out_of_range)
+        return Inquiry(self.answer.measurement, since, self.time, normal_until, is_out_of_range, self.answer.is_check)
 
 
 def well_of(plate: str | None, sample: str, metadata: Mapping[str, str]) -> Well | None:

@@ -19,6 +19,7 @@ class Rules(NamedTuple):
     is_unwanted: bool = False  # a class that raises an alarm
     smoothing: int | None = None  # the readings to average
     plan: Plan = Plan()
+    is_check: bool = False  # of an assay's reagents, which outlast batches and phases
 
     def bands(self, phase: str) -> dict[str, Band]:
         """Return the bands that hold during a phase, by their kinds of alarm."""

@@ -59,6 +59,8 @@ class Series:
 
         Return None if the round is late. It then moves no chart and clears nothing.
         """
+        if self.rules.is_check:
+            readings = [reading.as_check() for reading in readings]
         state, first = self.state, readings[0]
         is_late = False
         for reading in readings:
@@ -131,4 +133,6 @@ class Series:
         if rules.drift.enabled and not rules.is_class and reading.time >= state.schedule.settled:
             for watch in watches:
                 watch.observe(reading, value)
-        return state.smoother.average(reading.time, value, state.turns, rules.smoothing) if rules.smoothing else None
+        if not rules.smoothing or reading.result.bound_text:
+            return None
+        return state.smoother.average(reading.time, value, state.turns, rules.smoothing)

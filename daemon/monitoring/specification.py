@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, Self
 import msgspec
 from pydantic import model_validator
 
-from titerwatch.core.text.units import readable
+from titerwatch.core.result import Result
 from titerwatch.daemon.monitoring.book import AlarmHandle
 from titerwatch.daemon.monitoring.readings import Reading
 from titerwatch.daemon.monitoring.turns import FailingVessels, Turns
@@ -38,6 +38,16 @@ class Band(NamedTuple):
         if value > self.high:
             return f"above the upper {self.called} of {self.high:g}"
         return None
+
+    def breach_by(self, result: Result) -> str | None:
+        """Return which limit a result is beyond. A bound is within them only if all that it leaves open is."""
+        if result.value is not None:
+            return self.breach(result.value)
+        least, most = result.low or 0.0, math.inf if result.high is None else result.high
+        breach = self.breach(most) or self.breach(least)
+        if least >= self.high or most <= self.low:
+            return self.breach(most if least >= self.high else -math.inf)
+        return breach and f"and may be {breach}"
 
     def spanning(self, other: Band) -> Band:
         """Return the band that takes in this one, the other, and what lies between them."""
@@ -69,9 +79,9 @@ class Bounded(Settings):
                 raise ValueError(f"{lower} must be below {upper}")
         return self
 
-    def breach(self, value: float) -> str | None:
-        """Return which limit the value is beyond, in words; or None if it is within both."""
-        return Band.between(self.low, self.high).breach(value)
+    def breach_by(self, result: Result) -> str | None:
+        """Return which limit a result is beyond, in words; or None if it is within both."""
+        return Band.between(self.low, self.high).breach_by(result)
 
 
 class Specification(Bounded):
@@ -152,12 +162,14 @@ class SpecificationCheck(msgspec.Struct):
             is_other_well = well and well.plate == self.plate and result.sample not in self.failed
             if reading.value is None or is_other_well:
                 continue
-            is_clear = result.quality == "good" and limits.is_clear(reading.value, reading.width)
+            is_clear = bool(result.bound_text) or (
+                result.quality == "good" and limits.is_clear(reading.value, reading.width)
+            )
             self.inside = self.inside + 1 if is_clear else 0
             self.since_breach += 1
             is_held = self.vessels.hold_alarm(turns, is_clear, READINGS_TO_CLEAR)
             if self.inside >= READINGS_TO_CLEAR and alarm.stands and not is_held:
-                message = f"{result.analyte} is {readable(reading.value)} {result.unit}, within its limits again"
+                message = f"{result.analyte} is {result.in_words}, within its limits again"
                 alarm.clear(reading.time, message, reading.value)
 
 
@@ -166,14 +178,14 @@ def _failures(readings: Sequence[Reading], limits: Band) -> list[tuple[Reading, 
     return [
         (reading, breach)
         for reading in readings
-        if reading.value is not None and (breach := limits.breach(reading.value))
+        if reading.value is not None and (breach := limits.breach_by(reading.result))
     ]
 
 
 def _words(reading: Reading, breach: str, remark: str = "") -> str:
     """Return a failing sample's value, limit and name."""
     result = reading.result
-    return f"{readable(result.value or 0.0)} {result.unit}, {breach} (sample {result.sample}{remark})"
+    return f"{result.in_words}, {breach} (sample {result.sample}{remark})"
 
 
 def _message(first: Reading, failures: list[str]) -> str:

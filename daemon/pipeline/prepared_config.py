@@ -93,6 +93,6 @@ def _plan(config: Config, models: dict[str, Deployment]) -> Plan:
         )
         for name, source in config.sources.items()
     }
-    analytes = {name: monitor.analytes for name, monitor in config.monitors.items() if monitor.model is None}
+    analytes = {name: monitor.analytes for name, monitor in config.monitors.items() if monitor.collects}
     vessels = {name: vessel for name, monitor in config.monitors.items() if (vessel := monitor.own_vessel)}
     return Plan(sources, os.fsencode(config.state), models, analytes, vessels)

@@ -47,6 +47,10 @@ class Recorder:
         self._ledger = FileLedger(journal, self.monitoring)
         self._feeds = VesselFeeds(config, journal)
         self._times = AcquisitionTimes()
+        assays = {name: monitor for name, monitor in config.monitors.items() if facts[name].is_assay}
+        self._assays = {
+            source: [name for name in assays if source in assays[name].sources] for source in config.sources
+        }
         self._newly_waiting: list[Held] = []  # the spectra that the present transaction has listed for a bundle
 
     # Files
@@ -98,6 +102,7 @@ class Recorder:
 
         if not new:
             return repeated
+        self._note_plates(source, new)
         self._ledger.note_readable(source, stored)
         measurements = [held for held, _ in new]
         self._feeds.look_for_strays(source, measurements, self.monitoring.alarms)
@@ -121,6 +126,15 @@ class Recorder:
             self._newly_waiting.append(held)
         for monitor, field in measured.fields.items():
             self._journal.fields.add(held.measurement, monitor, job.models[monitor].live, field)
+
+    def _note_plates(self, source: str, new: Sequence[tuple[Held, Measured]]) -> None:
+        """Note for each assay on this source which wells are one plate, since its results rest on them all."""
+        for monitor in self._assays[source]:
+            leaders: dict[str, int] = {}  # by plate
+            for held, measured in new:
+                if measured.plate:
+                    leader = leaders.setdefault(measured.plate, held.measurement)
+                    self._journal.gathered.hold(monitor, held.measurement, leader)
 
     def _note_delivery(self, source: str, arrival: Arrival, new: Sequence[Held], span: Span) -> None:
         """End the silence of the source, and of each of its vessels, if this recent file has a sample of theirs."""

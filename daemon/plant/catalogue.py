@@ -93,7 +93,7 @@ def catalogue(config: Config, models: Mapping[str, ModelFacts]) -> dict[str, Ent
     entries = [Entry("", "", "Heartbeat", _HEARTBEAT)]
     for monitor, model in models.items():
         entries += [Entry(monitor, "", name, variable) for name, variable in OF_MONITOR.items()]
-        if config.monitors[monitor].model is None:
+        if config.monitors[monitor].collects:
             entries.append(Entry(monitor, "", "Spectra", _SPECTRA))
         for analyte in model.units:
             entries += [Entry(monitor, analyte, name, variable) for name, variable in OF_ANALYTE.items()]

@@ -109,7 +109,7 @@ class Handshake:
         yield "Batch", Signal(batch)
         yield "BatchNumber", Signal(int(batch) if batch.isdecimal() and int(batch) <= MAX_UINT32 else 0)
         yield "Phase", Signal(phase)
-        if settings.model is None:
+        if settings.collects:
             yield "Spectra", Signal(sum(map(self._counts.spectra, settings.sources)))
 
 

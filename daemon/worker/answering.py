@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from titerwatch.core.assay.plates import ByPlate
 from titerwatch.core.measurement import Measurement
 from titerwatch.core.predictor import Calibrated, Prediction, Predictor, predict_bundles
 from titerwatch.core.samples.pairing import Bundle
@@ -20,6 +21,7 @@ def facts_of(predictor: Predictor) -> ModelFacts:
         inputs=predictor.inputs if predictor.reads is Spectrum else [],
         specimens=grouping.naming if isinstance(grouping, BySpecimen) else None,
         gathers=grouping.gathers,
+        is_assay=isinstance(grouping, ByPlate),
         ranges=predictor.ranges if isinstance(predictor, Calibrated) else {},
     )
 
@@ -38,7 +40,7 @@ def predict_again(
     """
     bundles = [_bundle_of(predictor, raw, inputs_by_source) for raw in raw_data]
     predictions = predict_bundles(predictor, (bundle for bundle in bundles if bundle.members))
-    return [next(predictions) if bundle.members else None for bundle in bundles]
+    return [_of_sample(next(predictions), bundle.name) if bundle.members else None for bundle in bundles]
 
 
 def restored(stored: StoredSpectrum) -> Spectrum:
@@ -53,6 +55,14 @@ def restored(stored: StoredSpectrum) -> Spectrum:
         metadata=stored.metadata,
         dilution=stored.dilution,
     )
+
+
+def _of_sample(prediction: Prediction, sample: str) -> Prediction | None:
+    """Return a prediction as it is or, if it is of a whole plate, its results of this sample if it has any."""
+    if not prediction.members:
+        return prediction
+    results = [result for result in prediction.results if result.sample == sample]
+    return Prediction(results) if results else None
 
 
 def _bundle_of(predictor: Predictor, raw: RawData, inputs_by_source: Mapping[str, str]) -> Bundle[Measurement]:

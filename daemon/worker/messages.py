@@ -118,6 +118,7 @@ class Measured(msgspec.Struct):
     results: dict[str, list[Result]] = {}  # by monitor
     shadows: dict[str, list[Result]] = {}  # of the shadow models, by monitor
     check: StandardCheck | None = None
+    plate: str = ""  # where an assay reads it: a hash of its plate's data
     fields: dict[str, FieldResult] = {}  # an image's particles, by monitor
 
 
@@ -155,6 +156,7 @@ class ModelFacts(msgspec.Struct):
     inputs: list[str]  # the instruments whose spectra it reads; none for a model of images
     specimens: Naming | None = None  # of a model that classifies specimens
     gathers: bool = False  # whether its spectra wait for others, and come to a worker again in a `Join`
+    is_assay: bool = False  # whether it reads whole plates, and passes or fails each
     ranges: dict[str, tuple[float, float]] = {}  # by analyte, where it was calibrated for one
 
 

@@ -4,6 +4,8 @@ import hashlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from titerwatch.daemon.images import digest_of, keep_image
 from titerwatch.daemon.worker.answering import predict_gathered
 from titerwatch.daemon.worker.failures import outcome_of_error
 from titerwatch.daemon.worker.messages import OUT_OF_REACH, Join, Joined, Measured, Outcome, RawSpectrum
+from titerwatch.daemon.worker.plates import predict_plates
 from titerwatch.daemon.worker.reading import Reader
 from titerwatch.daemon.worker.standard_check import check_standard
 from titerwatch.drivers.reading.pieces import PIECE_ROWS
@@ -40,6 +43,7 @@ class _Row(NamedTuple):
 
     measurement: Measurement
     measured: Measured
+    file: int  # the same for the rows of one arrival, whose name another may share
 
 
 def process(
@@ -115,7 +119,7 @@ def _read(
         elif settings.standard and settings.standard.is_named(measurement.sample):
             measured.check = check_standard(measurement, settings)
         outcome.measurements.append(measured)
-        rows.append(_Row(measurement, measured))
+        rows.append(_Row(measurement, measured, id(outcome)))
     return outcome, rows
 
 
@@ -139,6 +143,10 @@ def _predict(
     if predictor.grouping.gathers:
         return
     readable = [row for row in rows if isinstance(row.measurement, predictor.reads)]
+    if predictor.grouping.needs_whole_files:
+        for _, of_file in groupby(readable, key=attrgetter("file")):
+            yield from predict_plates(predictor, {row.measurement: row.measured for row in of_file}, vessel)
+        return
     if vessel:
         readable = [row for row in readable if vessel.has(row.measured.sample, row.measured.metadata)]
     predictions = predict_all(predictor, [row.measurement for row in readable])

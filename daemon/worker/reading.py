@@ -52,8 +52,10 @@ class Reader:
     def read(self, arrival: Arrival, settings: ReadSettings, may_cut: bool) -> Portion | None:
         """Return an arrival's next measurements, or None if its file has changed since it was offered, or may yet.
 
-        Unless `may_cut`, a file is not cut into pieces, though one that was begun in pieces goes on so.
+        Unless `may_cut`, a file is neither read as it grows nor cut into pieces, though one that was begun so goes on.
         """
+        if arrival.evidence == "growing" and not may_cut:
+            return None
         if arrival.bookmark is None:
             return _read_whole(arrival, [whole_document(file, settings) for file in arrival.files])
         begun = arrival.bookmark.pieces

@@ -23,7 +23,7 @@ def collections(config: Config, journal: JournalReader) -> dict[str, Collected]:
     return {
         name: _collected(config, journal, name)
         for name, monitor in config.monitors.items()
-        if monitor.model is None and live_model(journal, name) == NO_MODEL
+        if monitor.collects and live_model(journal, name) == NO_MODEL
     }
 
 

@@ -1,4 +1,4 @@
-"""The spectra that a model answers for together, as a pair or a specimen."""
+"""The spectra that a model answers for together, as a pair, a specimen or a plate."""
 
 from collections.abc import Callable
 
@@ -33,10 +33,11 @@ class GatheredStore:
         return waiting
 
     def members(self, result: StoredResult) -> list[int]:
-        """Return the measurements that a result rests on, in order of acquisition."""
+        """Return the measurements that a result rests on, in order of acquisition. On a plate, any well has one."""
+        of_result = "SELECT leader FROM gathered WHERE monitor = ?1 AND measurement = ?2"
         query = (
             "SELECT measurement FROM gathered JOIN measurements ON id = measurement "
-            "WHERE monitor = ? AND leader = ? ORDER BY acquired, id"
+            f"WHERE monitor = ?1 AND leader = ({of_result}) ORDER BY acquired, id"
         )
         return self._db.column(query, result.monitor, result.measurement) or [result.measurement]
 

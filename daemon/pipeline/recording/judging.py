@@ -107,13 +107,17 @@ class Monitoring:
         series = self.watches[monitor].watch.series
         time = min(leader.acquired, leader.stored)  # a clock that once ran ahead must not make what follows late
         batch, phase = self.periods[monitor].at(time, leader.metadata)
+        place = well_of(well.plate, well.sample, well.metadata)
+        if place and self.facts[monitor].is_assay:  # which has joined its replicates itself
+            place = place._replace(replicate_key=results[0].sample)
         return Answer(
             results,
             source=leader.source if leader.source in series else next(iter(series)),
             time=time,
             measurement=leader.measurement,
             signals=signals,
-            well=well_of(well.plate, well.sample, well.metadata),
+            well=place,
+            file=leader.file,
             aliases=(well.sample, well.metadata.get("content", "")),
             batch=batch,
             phase=phase,

@@ -27,7 +27,10 @@ from titerwatch.daemon.pipeline.recording.course_storage import StoredCourses
 from titerwatch.daemon.times import now
 from titerwatch.daemon.worker.messages import NO_MODEL, ModelFacts
 
-_KINDS_OF_A_SOURCE = "drift", "course", "slow", "specification", "warning", "class", "suspect", "late", "control"
+_KINDS_OF_A_SOURCE = (
+    *("drift", "course", "slow", "specification", "warning"),
+    *("class", "suspect", "late", "control", "plate"),
+)
 
 
 def charted_sources(monitor: Monitor, facts: ModelFacts) -> list[str]:
@@ -72,11 +75,12 @@ class StoredWatch:
         for analyte, unit in facts.units.items():
             rules = Rules(
                 analyte,
-                drift=monitor.drift,
+                drift=monitor.drift_of(analyte),
                 specification=monitor.limits.get(analyte),
                 is_class=unit == PROBABILITY,
                 is_unwanted=analyte in monitor.alarm_classes,
                 smoothing=monitor.smoothing,
+                is_check=monitor.is_check(analyte),
                 plan=plan_of(journal, name, monitor, analyte),
             )
             for source, loaded in self._load_series(rules, named).items():
@@ -87,8 +91,13 @@ class StoredWatch:
         if monitor.controls:
             for source in charted:
                 control_alarms[source] = AlarmHandle(book, AlarmKey("control", name, source=named[source]))
+        plate_alarms = {
+            source: AlarmHandle(book, AlarmKey("plate", name, source=named[source]))
+            for source in charted
+            if facts.is_assay
+        }
         self.watch = MonitorWatch(
-            series, sources, standards, controls, control_alarms, facts.gathers, self._courses.watches
+            series, sources, standards, controls, control_alarms, plate_alarms, facts.gathers, self._courses.watches
         )
         journal.watching.keep_only(name, facts.units)
         self.save()

@@ -5,6 +5,10 @@ const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 // Thin spaces group the digits, since a comma is a decimal mark to many readers.
 export const number = (value) => (value == null ? "–" : digits.format(value).replaceAll(",", "\u202f"));
 
+// A sample beyond an assay's range has a bound in place of a value.
+export const valueOf = ({ value, low, high }) =>
+  value != null || (low ?? high) == null ? number(value) : low != null ? `> ${number(low)}` : `< ${number(high)}`;
+
 // With no model there is never a value, so a result is bad; but that is no fault if its spectrum is in order.
 export const qualityOf = (result) => (result.model === "" && result.sound ? "collected" : result.quality);
 

@@ -4,7 +4,7 @@ import { get, logIn, send } from "./api.js";
 import { batchRow, setBatch, showAlarms } from "./controls.js";
 import { byId, element, fillTable, setTexts } from "./dom.js";
 import { showFields } from "./field.js";
-import { clock, duration, number, qualityOf } from "./format.js";
+import { clock, duration, number, qualityOf, valueOf } from "./format.js";
 import { showPlate } from "./plate.js";
 import { showPoint } from "./point.js";
 import { Trend } from "./trend.js";
@@ -50,7 +50,7 @@ function tile(chart, live) {
   const { batch, phase, shadow } = live.monitors[monitor];
   const isAlarmed = live.alarms.some((one) => one.subject === monitor && [analyte, ""].includes(one.analyte));
   const notes = [verdict(chart) || "no reading", batch && `batch ${batch}`, phase, shadow && "candidate in shadow"];
-  const value = element("b", verdict(chart), number(latest?.quality === "bad" ? null : latest?.value));
+  const value = element("b", verdict(chart), valueOf(latest && latest.quality !== "bad" ? latest : {}));
   const parts = [element("h2", "", `${monitor}: ${analyte}`), value, ` ${unit}`, element("small", "", notes.filter(Boolean).join(", "))];
   return Object.assign(element("div", `card tile ${isAlarmed ? "alarmed" : ""}`, ...parts), { onclick: () => cardFor(chart).card.scrollIntoView() });
 }
@@ -71,7 +71,7 @@ function showChart(chart) {
   const usable = latest && latest.quality !== "bad";
   const texts = {
     h2: `${chart.monitor}: ${chart.analyte}`,
-    ".value": number(usable ? latest.value : null),
+    ".value": valueOf(usable ? latest : {}),
     ".unit": chart.unit,
     ".interval": usable ? detail(latest) : "",
     ".quality": verdict(chart),
@@ -125,7 +125,7 @@ function show(live) {
     clock(result.acquired) + (result.late ? " (late)" : ""),
     pointer(result.role === "sample" ? result.sample : `${result.sample} (${result.role})`, result.id),
     `${result.monitor}: ${result.analyte}`,
-    result.quality === "bad" ? "–" : `${number(result.value)} ${result.unit}`,
+    result.quality === "bad" ? "–" : `${valueOf(result)} ${result.unit}`,
     [qualityOf(result), ...result.reasons.slice(0, 1)].join(": "),
   ]);
   fillTable(byId("recent"), ["acquired", "sample", "analyte", "value", "quality"], results, "No results yet.");
