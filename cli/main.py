@@ -61,6 +61,8 @@ _COMMANDS_BY_HEADING: dict[str, list[Callable[..., None]]] = {
         record.checks,
         batches.batch,
         batches.batches,
+        batches.report,
+        batches.review,
         control.sampled,
         control.lab,
     ],

@@ -11,6 +11,7 @@ import numpy as np
 
 from titerwatch.core.result import PROBABILITY
 from titerwatch.daemon.monitoring.courses.position import Position
+from titerwatch.daemon.report.golden import golden_course
 from titerwatch.daemon.report.records import Analyte, ModelUse, PhaseFigures, Point
 from titerwatch.daemon.report.scope import Row, Scope, Series
 
@@ -34,6 +35,7 @@ def analyte_figures(scope: Scope, series: Series) -> Analyte:
         end_value=None if is_class else _end_value(scope, rows),
         phases=[_phase_figures(list(alike)) for _, alike in groupby(rows, key=attrgetter("phase"))],
         course=[_point(scope, row) for row in _thinned(rows)],
+        golden=golden_course(scope, series),
     )
 
 

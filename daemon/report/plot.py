@@ -43,6 +43,8 @@ class Plot:
         self._unwatched = [span for span in report.unwatched if is_own(span.monitor, *span.analytes)]
         summary = next(summary for summary in report.monitors if summary.monitor == analyte.monitor)
         self._start, self._duration = summary.start, max(summary.end - summary.start, SECOND)
+        golden = analyte.golden.course if analyte.golden else []
+        self._golden = [point for point in golden if point.time <= summary.end]
         self._least, self._most = self._range()
 
         self.time_unit, self._unit = next(
@@ -93,10 +95,9 @@ class Plot:
             *self._lines(self._points, lambda point: point.upper_limit),
         ]
 
-    def centre(self) -> list[str]:
-        """Return the line of the golden batches' course, if the batch had a tunnel."""
-        corners = [self._corner(time, position.centre) for time, position in self._positions]
-        return [" ".join(corners)] if corners else []
+    def golden(self) -> list[str]:
+        """Return the line of the golden batches at their usual pace, if the batch had any."""
+        return [" ".join(self._corner(point.time, point.value) for point in self._golden)] if self._golden else []
 
     def tunnel(self) -> str:
         """Return the outline of the tunnel, which is empty if the batch had none."""
@@ -124,7 +125,7 @@ class Plot:
 
     def _range(self) -> tuple[float, float]:
         """Return the lowest and the highest value on the axis, which takes in everything that is drawn."""
-        drawn: list[float | None] = [value for _, value in self._lab]
+        drawn: list[float | None] = [*(value for _, value in self._lab), *(point.value for point in self._golden)]
         for point in self._points:
             drawn += [point.value, point.lower_limit, point.upper_limit]
             if point.tunnel:

@@ -96,6 +96,20 @@ class Point(msgspec.Struct, frozen=True):
         return is_low or (self.upper_limit is not None and self.value > self.upper_limit)
 
 
+class GoldenPoint(msgspec.Struct, frozen=True):
+    """The value that a golden batch would have had at one time."""
+
+    time: int
+    value: float
+
+
+class Golden(msgspec.Struct, frozen=True):
+    """The golden batches, and their usual course if they had started with this batch."""
+
+    batches: list[str]
+    course: list[GoldenPoint]
+
+
 class PhaseFigures(msgspec.Struct, frozen=True):
     """One analyte's results in one phase. The mean, deviation and range are of the good ones."""
 
@@ -123,6 +137,7 @@ class Analyte(msgspec.Struct, frozen=True):
     end_value: Point | None  # the last sound result outside a quiet phase
     phases: list[PhaseFigures]
     course: list[Point]  # of a long batch, only the extremes of each part
+    golden: Golden | None
 
 
 class ModelUse(msgspec.Struct, frozen=True):

@@ -1,8 +1,9 @@
 """When a batch was out of specification or unwatched, and what a continuous line should divert for that."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
@@ -12,12 +13,12 @@ import msgspec
 from titerwatch.core.text.units import readable
 from titerwatch.daemon.commands.batches.history import Run
 from titerwatch.daemon.monitoring.checks import SUSPECT_TO_RAISE
-from titerwatch.daemon.monitoring.rhythm import GAPS_TO_ALARM, LEAST_PATIENCE
+from titerwatch.daemon.monitoring.rhythm import ALIKE, GAPS_TO_ALARM, LEAST_PATIENCE, REGULAR_BURSTS, REGULAR_SHARE
 from titerwatch.daemon.report.records import Span
 from titerwatch.daemon.report.scope import Row, Scope, Series
 from titerwatch.daemon.times import EVER, SECOND
 
-USUAL_GAP_QUANTILE = 0.9  # above the median, which replicates and bursts would pull towards zero
+USUAL_GAP_QUANTILE = 0.9  # above the median, which replicates would pull towards zero
 NO_READINGS = "no readings"
 
 
@@ -152,7 +153,7 @@ class _Walk:
         gaps = sorted(later - earlier for earlier, later in pairwise(sorted({row.time for row in self._series.rows})))
         if not gaps:
             return EVER if self._series.rows else 0
-        return max(GAPS_TO_ALARM * gaps[int(USUAL_GAP_QUANTILE * (len(gaps) - 1))], LEAST_PATIENCE * SECOND)
+        return max(GAPS_TO_ALARM * _usual_gap(gaps), LEAST_PATIENCE * SECOND)
 
     def _outside_quiet_phases(self, start: int, end: int) -> Iterator[Run]:
         """Yield the parts of a span in which readings were expected."""
@@ -163,6 +164,15 @@ class _Walk:
                 start = quiet.until
         if start < end:
             yield Run(start, end)
+
+
+def _usual_gap(gaps: Sequence[int]) -> int:
+    """Return the usual one of some gaps in rising order: where readings come in regular bursts, that between two."""
+    usual, whole = gaps[int(USUAL_GAP_QUANTILE * (len(gaps) - 1))], sum(gaps)
+    pause = gaps[bisect_left(list(accumulate(gaps)), whole / 2)]  # half of the time is in gaps this long
+    pauses = [gap for gap in gaps if ALIKE * pause <= gap <= pause / ALIKE]
+    are_regular = len(pauses) >= REGULAR_BURSTS and sum(pauses) >= REGULAR_SHARE * whole
+    return max(usual, pause) if are_regular else usual
 
 
 def _why_unusable(rows: Sequence[Row]) -> str:
