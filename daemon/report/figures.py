@@ -13,7 +13,7 @@ from titerwatch.core.result import PROBABILITY
 from titerwatch.daemon.monitoring.courses.position import Position
 from titerwatch.daemon.report.golden import golden_course
 from titerwatch.daemon.report.records import Analyte, ModelUse, PhaseFigures, Point
-from titerwatch.daemon.report.scope import Row, Scope, Series
+from titerwatch.daemon.report.scope import Row, Scope, Series, mean_of
 
 PARTS = 350  # that a long course is cut into, which is about one for every two dots of a printed plot
 KEPT_OF_A_PART = 3
@@ -58,11 +58,7 @@ def _end_value(scope: Scope, rows: Sequence[Row]) -> Point | None:
     if last is None or last.replicates is None:
         return last and _point(scope, last)
     wells = [row for row in judged if row.time == last.time]
-    if any(well.replicates != last.replicates for well in wells):
-        return None
-    value, low, high = (fmean(getattr(well, key) or 0.0 for well in wells) for key in ("value", "low", "high"))
-    least_sure = max(wells, key=lambda well: well.quality != "good")
-    return _point(scope, least_sure._replace(value=value, low=low, high=high))
+    return _point(scope, mean_of(wells)) if all(well.replicates == last.replicates for well in wells) else None
 
 
 def _phase_figures(rows: Sequence[Row]) -> PhaseFigures:
@@ -87,7 +83,7 @@ def _thinned(rows: Sequence[Row]) -> Sequence[Row]:
         return rows
     kept, by_value = {rows[0], rows[-1]}, attrgetter("value")
     for part in batched(rows, math.ceil(len(rows) / PARTS), strict=False):
-        if judged := [row for row in part if row.is_judged]:
+        if judged := [row for row in part if row.is_judged and row.value is not None]:
             kept |= {min(judged, key=by_value), max(judged, key=by_value)}
         kept.update([row for row in part if not row.is_judged][:1])
     return sorted(kept, key=attrgetter("time", "id"))
@@ -102,6 +98,8 @@ def _point(scope: Scope, row: Row) -> Point:
         low=row.low if row.is_judged else None,
         high=row.high if row.is_judged else None,
         quality=row.quality,
+        bound=row.as_result().bound_text if row.is_judged else "",
+        out_of_specification=bool(row.is_judged and band and band.breach_by(row.as_result())),
         tunnel=msgspec.json.decode(row.tunnel, type=Position) if row.tunnel else None,
         lower_limit=band.low if band and math.isfinite(band.low) else None,
         upper_limit=band.high if band and math.isfinite(band.high) else None,

@@ -56,7 +56,9 @@ class Plot:
             [span for span in report.out_of_specification if is_own(span.monitor, *span.analytes)]
         )
         self.lab = [(self._x(time), self._y(value)) for time, value in self._lab]
-        self.unjudged = sorted({self._x(point.time) for point in self._points if point.value is None})
+        self.unjudged = sorted(
+            {self._x(point.time) for point in self._points if point.value is None and not point.bound}
+        )
 
     def time_ticks(self) -> list[Tick]:
         """Return round times since the start."""

@@ -83,17 +83,11 @@ class Point(msgspec.Struct, frozen=True):
     low: float | None
     high: float | None
     quality: str
+    bound: str  # such as `> 12.5`, where an assay gives that and no value
+    out_of_specification: bool
     tunnel: Position | None
     lower_limit: float | None  # of the specification that it was held to
     upper_limit: float | None
-
-    @property
-    def is_out_of_specification(self) -> bool:
-        """Return whether it has a value that is beyond one of its limits."""
-        if self.value is None:
-            return False
-        is_low = self.lower_limit is not None and self.value < self.lower_limit
-        return is_low or (self.upper_limit is not None and self.value > self.upper_limit)
 
 
 class GoldenPoint(msgspec.Struct, frozen=True):

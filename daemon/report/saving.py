@@ -60,4 +60,5 @@ def summary(report: Report) -> Iterator[str]:
         for analyte in report.analytes:
             if analyte.monitor == name and (last := analyte.end_value):
                 series = " of ".join(filter(None, [analyte.analyte, analyte.source]))
-                yield f"{name}: {series} was last {readable(last.value or 0.0)} {analyte.unit}, {last.quality}"
+                value = last.bound or readable(last.value or 0.0)
+                yield f"{name}: {series} was last {value} {analyte.unit}, {last.quality}"

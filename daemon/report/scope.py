@@ -1,13 +1,15 @@
 """One monitor's share of a batch: its results, and the settings that each was held to. Times are in microseconds."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from operator import attrgetter
+from statistics import fmean
 from typing import NamedTuple
 
 import msgspec
 
+from titerwatch.core.result import Quality, Result
 from titerwatch.daemon.commands.batches.history import History, Run
 from titerwatch.daemon.config.file import Config, Monitor
 from titerwatch.daemon.journal.reader import JournalReader
@@ -35,7 +37,7 @@ class Row(NamedTuple):
     value: float | None
     low: float | None
     high: float | None
-    quality: str
+    quality: Quality
     sound: bool
     label: str | None
     phase: str
@@ -46,8 +48,21 @@ class Row(NamedTuple):
 
     @property
     def is_judged(self) -> bool:
-        """Return whether it has a value that limits apply to."""
-        return bool(self.sound) and self.value is not None
+        """Return whether it has a value, or an assay's bound, that limits apply to."""
+        return bool(self.sound) and (self.value, self.low, self.high) != (None, None, None)
+
+    def as_result(self) -> Result:
+        """Return its numbers as a result, which knows how a bound is held to limits and written."""
+        return Result(
+            sample=self.sample,
+            analyte=self.analyte,
+            unit=self.unit,
+            value=self.value,
+            low=self.low,
+            high=self.high,
+            quality=self.quality,
+            reasons=[],
+        )
 
     @property
     def replicates(self) -> str | None:
@@ -55,6 +70,15 @@ class Row(NamedTuple):
         if '"well"' not in self.metadata:
             return None
         return replicate_key(self.sample, msgspec.json.decode(self.metadata))
+
+
+def mean_of(replicates: Sequence[Row]) -> Row:
+    """Return the mean of those replicates that have a value, at the quality of the least sure; or else the first."""
+    measured = [row for row in replicates if row.value is not None]
+    if len(measured) < 2:
+        return (measured or replicates)[0]
+    value, low, high = (fmean(getattr(row, key) or 0.0 for row in measured) for key in ("value", "low", "high"))
+    return max(measured, key=lambda row: row.quality != "good")._replace(value=value, low=low, high=high)
 
 
 class Series(NamedTuple):

@@ -1,21 +1,21 @@
 """When a batch was out of specification or unwatched, and what a continuous line should divert for that."""
 
+import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 from operator import attrgetter
-from statistics import fmean
 from typing import NamedTuple
 
 import msgspec
 
-from titerwatch.core.text.units import readable
+from titerwatch.core.result import Result
 from titerwatch.daemon.commands.batches.history import Run
 from titerwatch.daemon.monitoring.checks import SUSPECT_TO_RAISE
 from titerwatch.daemon.monitoring.rhythm import ALIKE, GAPS_TO_ALARM, LEAST_PATIENCE, REGULAR_BURSTS, REGULAR_SHARE
 from titerwatch.daemon.report.records import Span
-from titerwatch.daemon.report.scope import Row, Scope, Series
+from titerwatch.daemon.report.scope import Row, Scope, Series, mean_of
 from titerwatch.daemon.times import EVER, SECOND
 
 USUAL_GAP_QUANTILE = 0.9  # above the median, which replicates would pull towards zero
@@ -25,9 +25,8 @@ NO_READINGS = "no readings"
 class Failure(NamedTuple):
     """A reading that is beyond a limit, or of an unwanted class."""
 
-    sample: str
+    result: Result
     breach: str
-    value: float
     excess: float  # how far beyond the limit it is
 
 
@@ -69,7 +68,7 @@ class _Walk:
     def add_to(self, found: Findings) -> None:
         """Add this series' spans to those that were found so far."""
         for last_good, failing, next_good in self._excursions():
-            why = self._in_words([failure for moment in failing for failure in moment.failures])
+            why = _in_words([failure for moment in failing for failure in moment.failures])
             found.out_of_specification.append(self._span(failing[0].time, next_good, why))
             found.unproven.append(self._span(last_good, next_good, why))
         patience = self._patience()
@@ -114,23 +113,18 @@ class _Walk:
     def _failure(self, replicates: Sequence[Row]) -> Failure | None:
         """Return how one sample has failed, if it has."""
         if call := next(filter(self._is_unwanted, replicates), None):
-            return Failure(call.sample, f"called {call.label}", call.value or 0.0, call.value or 0.0)
-        band, value = self._scope.specification(replicates[0]), fmean(row.value or 0.0 for row in replicates)
-        if band and (breach := band.breach(value)):
-            return Failure(replicates[0].sample, breach, value, max(band.low - value, value - band.high))
+            return Failure(call.as_result(), f"called {call.label}", excess=call.value or 0.0)
+        if band := self._scope.specification(replicates[0]):
+            result = mean_of(replicates).as_result()
+            if breach := band.breach_by(result):
+                excess = math.inf if result.value is None else max(band.low - result.value, result.value - band.high)
+                return Failure(result, breach.removeprefix("and "), excess)
         return None
 
     def _is_unwanted(self, row: Row) -> bool:
         """Return whether a result calls its sample one of the classes that raise an alarm."""
         is_call = row.label == row.analyte and row.quality != "bad"
         return is_call and row.analyte in self._scope.settings_at(row.stored).alarm_classes
-
-    def _in_words(self, failures: Sequence[Failure]) -> str:
-        """Return how many readings failed, in which way, and the worst of them."""
-        worst = max(failures, key=attrgetter("excess"))
-        breaches = " or ".join(dict.fromkeys(failure.breach for failure in failures))
-        value = f"{readable(worst.value)} {self._series.rows[0].unit}"
-        return f"{counted(len(failures), 'reading')} {breaches}; at worst {value} (sample {worst.sample})"
 
     # Unwatched
 
@@ -164,6 +158,13 @@ class _Walk:
                 start = quiet.until
         if start < end:
             yield Run(start, end)
+
+
+def _in_words(failures: Sequence[Failure]) -> str:
+    """Return how many readings failed, in which way, and the worst of them."""
+    worst = max(failures, key=attrgetter("excess")).result
+    breaches = " or ".join(dict.fromkeys(failure.breach for failure in failures))
+    return f"{counted(len(failures), 'reading')} {breaches}; at worst {worst.in_words} (sample {worst.sample})"
 
 
 def _usual_gap(gaps: Sequence[int]) -> int:

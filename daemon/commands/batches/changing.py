@@ -26,6 +26,9 @@ def change_batch(
         histories = _concerned(histories, single_spaced(command.batch))
     present, lines = now(), []
     questions: list[str] = []
+    running = {history.periods.at(present).batch for history in histories}
+    if isinstance(command, requests.EndBatch) and command.batch is None and len(running) > 1:
+        questions.append(f"this ends each of {', '.join(sorted(running))}; did you mean to name one?")
     for history in histories:
         editor = _Editor(config, journal, history, user, present)
         lines.append(f"{history.monitor}: {editor.carry_out(command)}")

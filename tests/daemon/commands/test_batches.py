@@ -1,12 +1,13 @@
 """Starting, ending, renaming and correcting a batch, and the questions that a slip gets."""
 
+import json
 import time
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 
-from support.in_process import records
+from support.in_process import output, records, refusal
 from support.spectra import measure, two_column
 from titerwatch.cli import batches as command_line
 from titerwatch.daemon.commands.batches import Periods, slips
@@ -171,3 +172,17 @@ def test_a_person_at_a_terminal_is_asked_and_a_machine_never_is(line, monkeypatc
         assert present(line).phase == phase
     send(line.config, Batch(batch="B 140", phase="claening"))
     assert present(line) == ("B 140", "claening")
+
+
+def test_each_vessel_keeps_its_batch_when_anothers_is_ended_or_renamed(tmp_path):
+    monitor = {"sources": ["probe"], "analytes": {"glucose": "g/L"}, "vessels": ["R1", "R2"]}
+    config = {"state": ".", "sources": {"probe": {"driver": "folder", "path": "in"}}, "monitors": {"line": monitor}}
+    (path := tmp_path / "config.yaml").write_text(json.dumps(config))
+    output("batch", path, "A1", "--monitor", "line.R1")
+    output("batch", path, "A2", "--monitor", "line.R2")
+    assert "each of A1, A2" in refusal("batch", path, "--end")
+    output("batch", path, "A1", "--end")
+    output("batch", path, "A2", "--rename", "A3", "--reason", "typo")
+    listed = [(row["monitor"], row["batch"], row["state"]) for row in records("batches", path)]
+    assert listed == [("line.R1", "A1", "ended"), ("line.R2", "A3", "running")]
+    assert [part["monitor"] for part in records("report", path, "A3", "--monitor", "line")[0]["monitors"]] == ["line.R2"]

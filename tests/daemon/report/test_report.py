@@ -10,6 +10,7 @@ import pytest
 
 from support.in_process import output, records
 from support.paths import ROOT
+from support.plates import Plate, elisa, export
 from support.spectra import measure, two_column, wide_table
 from titerwatch.daemon.monitoring.events import AlarmKey
 from titerwatch.daemon.times import SECOND
@@ -258,3 +259,17 @@ def test_it_loads_nothing_and_prints_whole(line, page, rng):
     assert page.locator("h2").all_inner_texts()[:3] == ["Exceptions", "End values", "Course"]
     for paper in "A4", "Letter":
         assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) <= 5
+
+
+def test_an_assays_bound_beyond_a_limit_is_out_of_specification(desk, tmp_path):
+    plate = Plate(elisa, noise=0.004, seed=0)
+    plate.fill("s1", 500)
+    (tmp_path / "map.csv").write_text(plate.map())
+    assay = {"curve": "4pl", "analyte": "antigen", "unit": "ng/mL"}
+    line = desk(None, source={"plate_map": str(tmp_path / "map.csv")}, assay=assay, limits={"antigen": {"high": 50}})
+    line.command("batch", "B1", "--from", at(0))
+    line.deliver(export(plate.signals))
+    record = report(line, "B1")
+    assert (kinds(record), record["unwatched"], record["divert"]) == (["specification"], [], [])
+    assert "> 100 ng/mL" in record["out_of_specification"][0]["why"]
+    assert "antigen was last > 100 ng/mL" in line.command("report", "B1", "--out", tmp_path / "B1.html")
