@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 
 # By name only: `hour`, `soak`, `cluster`, `crowded`, `drift`, `causes` and `trend`, which take long,
-# and `fusion`, `imported`, `screening` and `suspects`, which need the real spectra.
+# and `excursions`, `fusion`, `imported`, `screening` and `suspects`, which need the real spectra.
 BENCHMARKS = [
     *("preprocessing", "reading", "calibration", "api", "commands"),
     *("latency", "fields", "throughput", "outage", "idle", "journal"),

@@ -26,6 +26,13 @@ Files = Annotated[
         "Two instruments: raman=PATH absorbance=PATH."
     ),
 ]
+KeepSuspects = Annotated[
+    bool, Option("--keep-suspects", help="Also use the lab values that look like gross errors. They are still named.")
+]
+Loq = Annotated[list[float] | None, Option(min=0, help="Flag results below this: once, or for each target.")]
+WithoutSpectra = Annotated[
+    bool, Option("--without-spectra", help="Leave the calibration spectra, which `update` needs, out of the file.")
+]
 Tolerance = Annotated[
     float | None, Option(min=0, max=10**6, help="How far a sampling time may be from its spectra's. Default: 10.")
 ]
@@ -99,9 +106,7 @@ class Fitting(OptionGroup):
     ] = None
     pca: Annotated[int | None, Option(min=1, help="forest, svr, cnn: fit on this many principal components.")] = None
     log10: Annotated[bool, Option("--log10", help="Fit the logarithm of the target. Results keep its unit.")] = False
-    keep_suspects: Annotated[
-        bool, Option("--keep-suspects", help="Also fit and score the lab values that look like gross errors.")
-    ] = False
+    keep_suspects: KeepSuspects = False
     split_by: Annotated[
         str | None, Option(help="Classes: fit a model for each value of this column, such as region.")
     ] = None

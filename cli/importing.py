@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from titerwatch.cli.data_options import TrainingData, Words, data_from
+from titerwatch.cli.data_options import KeepSuspects, Loq, TrainingData, WithoutSpectra, Words, data_from
 from titerwatch.cli.option_groups import with_option_groups
 from titerwatch.cli.options import require_training_extra
 from titerwatch.cli.output import AsJson, print_outcome
@@ -39,13 +39,9 @@ def import_(
     log10: Annotated[
         bool, Option("--log10", help="The model gives the logarithm. Results get the target's unit.")
     ] = False,
-    loq: Annotated[list[float] | None, Option(min=0, help="Flag results below this: once, or for each target.")] = None,
-    keep_suspects: Annotated[
-        bool, Option("--keep-suspects", help="Count the lab values that look like gross errors in the intervals too.")
-    ] = False,
-    without_spectra: Annotated[
-        bool, Option("--without-spectra", help="Leave the calibration spectra out of the model file.")
-    ] = False,
+    loq: Loq = None,
+    keep_suspects: KeepSuspects = False,
+    without_spectra: WithoutSpectra = False,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Decides the folds.")] = 0,
     reading: Reading,
     json: AsJson = False,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from titerwatch.cli.data_options import Files, Fitting, TrainingData, data_from
+from titerwatch.cli.data_options import Files, Fitting, Loq, TrainingData, WithoutSpectra, data_from
 from titerwatch.cli.option_groups import with_option_groups
 from titerwatch.cli.options import require_training_extra
 from titerwatch.cli.output import AsJson, print_outcome, progress
@@ -23,13 +23,11 @@ _METHODS = (
 class Training(Fitting):
     """The fitting options, and those that only a model which is kept needs. Each is a field of `Choices`."""
 
-    loq: Annotated[list[float] | None, Option(min=0, help="Flag results below this: once, or for each target.")] = None
+    loq: Loq = None
     min_probability: Annotated[
         float | None, Option(min=0, max=1, help="Classes: a less sure call is uncertain. Default: 0.8.")
     ] = None
-    without_spectra: Annotated[
-        bool, Option("--without-spectra", help="Concentrations: leave the spectra that `update` needs out of the file.")
-    ] = False
+    without_spectra: WithoutSpectra = False
     epochs: Annotated[int | None, Option(min=1, help="Particles: how long to train.")] = None
 
 

@@ -1,15 +1,16 @@
 """The `update` command."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
-from titerwatch.cli.data_options import Files, Labelling, Words, data_from
+from titerwatch.cli.data_options import Files, Labelling, WithoutSpectra, Words, data_from
 from titerwatch.cli.option_groups import with_option_groups
 from titerwatch.cli.options import require_training_extra
 from titerwatch.cli.output import AsJson, print_outcome, progress
 from titerwatch.cli.reading_options import Reading
+from titerwatch.core.concentration.remedies import UpdateMethod
 
 
 @with_option_groups
@@ -19,16 +20,14 @@ def update(
     out: Annotated[Path, Option(help="The new version, such as titer-v2.onnx. Its report goes beside it.")],
     *,
     method: Annotated[
-        Literal["auto", "offset", "slope", "refit"],
+        UpdateMethod,
         Option(help="auto blends the others by validation. offset only adds a constant to the model's results."),
     ] = "auto",
     calibration: Annotated[
         Words, Option(help="The data that the model was trained on, if its file does not hold them. Can be repeated.")
     ] = None,
     calibration_labels: Annotated[list[Path] | None, Option(help="The lab sheet of --calibration, if any.")] = None,
-    without_spectra: Annotated[
-        bool, Option("--without-spectra", help="Leave the calibration spectra out of the new file.")
-    ] = False,
+    without_spectra: WithoutSpectra = False,
     labelling: Labelling,
     reading: Reading,
     json: AsJson = False,

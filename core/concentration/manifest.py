@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from titerwatch.core.concentration.gauges import Gauge
+from titerwatch.core.concentration.remedies import Remedy
 from titerwatch.core.spectral.manifest import SpectralManifest
 
 LOW_R2 = 0.5  # below it, training warns
@@ -53,9 +54,6 @@ class Bounds(NamedTuple):
     high: float
 
 
-type Remedy = Literal["offset", "slope", "refit"]
-
-
 class Correction(msgspec.Struct, frozen=True):
     """What an update chose for one head, and on what evidence. Errors are in the units of the head's output."""
 
@@ -65,6 +63,7 @@ class Correction(msgspec.Struct, frozen=True):
     lab_values: int  # that it was fitted on
     suspects: list[str]  # the samples whose lab values were left out as gross errors
     rmse_before: float  # of the parent, against the same lab values
+    ratio: float | None = None  # its held-out RMSE over the parent's, on those that the parent had not learned from
 
 
 class Update(msgspec.Struct, frozen=True):
@@ -142,11 +141,20 @@ def _power_of_ten(exponent: float) -> float:
     return float(10 ** min(exponent, _MAX_EXPONENT))
 
 
+class ShapeCheck(msgspec.Struct, frozen=True):
+    """A graph output of one column: how much of an instrument's spectrum no amount of the analytes explains."""
+
+    input: str
+    output: str
+    limit: float = 1.0  # above it, the spectrum holds something foreign
+
+
 class ConcentrationManifest(SpectralManifest, frozen=True, tag="concentration"):
     """What a concentration model's file says about itself."""
 
     heads: list[Head]
     dilution: float | str = 1.0  # the factor that the training samples were diluted by, or the column that gave it
     gauges: list[Gauge] = msgspec.field(default_factory=list)
+    shape_checks: list[ShapeCheck] = msgspec.field(default_factory=list)
     update: Update | None = None
     is_without_spectra: bool = False  # its maker had the calibration spectra left out, and so do its updates

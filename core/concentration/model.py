@@ -40,15 +40,14 @@ class ConcentrationModel(SpectralModel[ConcentrationManifest]):
     def held_out_ratio(self, parent: Predictor, analyte: str) -> float | None:
         """Return its RMSE on held-out lab values over that parent's, or None if it is no update of that parent.
 
-        An update that has learned from all the lab values has no other evidence until more of them come.
+        An update that has learned from all the lab values has no other evidence until more of them come. Those
+        that the parent had learned from too would flatter it, and do not count.
         """
         if not isinstance(parent, ConcentrationModel) or self.manifest.provenance.parent != parent.sha256:
             return None
         head = next(head for head in self.manifest.heads if (head.analyte, head.inputs) == (analyte, self.inputs))
         is_inherited = any(head.correction == earlier.correction for earlier in parent.manifest.heads)
-        if head.correction is None or is_inherited or not head.correction.rmse_before:
-            return None
-        return head.validation.rmse / head.correction.rmse_before
+        return None if head.correction is None or is_inherited else head.correction.ratio
 
     def predict_batch(self, bundles: Sequence[Bundle[Spectrum]]) -> list[Prediction]:
         """Return each sample's prediction, from one run of the graph."""
@@ -58,6 +57,7 @@ class ConcentrationModel(SpectralModel[ConcentrationManifest]):
         examination = self.examine(samples)
         output_names = [name for head in self.manifest.heads for name in head.outputs]
         output_names += [gauge.output for gauge in self.manifest.gauges]
+        output_names += [check.output for check in self.manifest.shape_checks]
         predictions = []
         for number, (bundle, sample) in enumerate(zip(bundles, samples, strict=True)):
             outputs = {name: examination.outputs[name].item(number) for name in output_names}
@@ -91,6 +91,7 @@ class ConcentrationModel(SpectralModel[ConcentrationManifest]):
         remarks = []
         if len(used) < len(self.inputs):
             remarks.append(f"from {' and '.join(used)} alone: {'; '.join([*why_missing, *why_dropped])}")
+        checks = [check for check in self.manifest.shape_checks if check.input in used]
         return Evidence(
             sample=spectra[0].sample,
             role=shared_role(spectrum.role for spectrum in spectra),
@@ -98,6 +99,7 @@ class ConcentrationModel(SpectralModel[ConcentrationManifest]):
             health=used,
             faults=faults,
             readings={gauge: outputs[gauge.output] for gauge in self.manifest.gauges},
+            is_foreign={check.input: outputs[check.output] > check.limit for check in checks},
             remarks=remarks,
             has_lost_an_instrument=bool(why_dropped),
         )

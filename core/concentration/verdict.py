@@ -29,6 +29,7 @@ class Evidence:
     health: Mapping[str, Health]  # of the spectra that the answer is from, by instrument
     faults: list[Doubt]
     readings: Mapping[Gauge, float]
+    is_foreign: Mapping[str, bool]  # by instrument that has a shape check: no amount of the analytes explains it
     remarks: list[str]  # why an instrument is not used
     has_lost_an_instrument: bool  # its spectrum came, but was bad
 
@@ -60,9 +61,12 @@ def judge(head: Head, outputs: Mapping[str, float], evidence: Evidence) -> Resul
         doubts.append(
             Doubt("uncertain", f"the lab values of its update do not show that the model follows {head.analyte}")
         )
+    is_beyond = not least <= value <= most
+    if is_beyond:
+        doubts += _foreign_doubts(head, evidence)
     extremes = max(healths, key=lambda health: health.t2).extremes
 
-    has_left_range = is_outside or (bool(extremes) and not least <= value <= most)
+    has_left_range = is_outside or (is_beyond and (bool(extremes) or len(evidence.is_foreign) == len(healths)))
     is_excursion = has_left_range and all(_is_explained(health, head, outputs) for health in healths)
     sound = all(doubt.could_be_excursion for doubt in doubts) if is_excursion else not (doubts or extremes)
     if sound:  # `bad` is for a measurement that has failed, however far the process has gone
@@ -124,6 +128,13 @@ def _instrument_changes(head: Head, output: float, evidence: Evidence) -> tuple[
     instrument = f"{chief.input}: " if len(head.inputs) > 1 else ""
     change = chief.describe(evidence.readings[chief])
     return widening, [f"{instrument}{change}, which makes the interval {widening:.3g} times as wide"]
+
+
+def _foreign_doubts(head: Head, evidence: Evidence) -> Iterator[Doubt]:
+    """Yield a doubt for each spectrum in which something other than the analyte may have moved the value so far."""
+    for name in (name for name, is_foreign in evidence.is_foreign.items() if is_foreign):
+        spectrum = f"the {name} spectrum" if len(head.inputs) > 1 else "the spectrum"
+        yield Doubt("uncertain", f"{spectrum} holds something foreign, which no amount of {head.analyte} explains")
 
 
 def _is_impossible(head: Head, value: float) -> bool:

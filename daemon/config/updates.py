@@ -1,9 +1,10 @@
 """The keys of a monitor's `prepare_update`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from titerwatch.core.concentration.remedies import UpdateMethod
 from titerwatch.daemon.system import trainer
 from titerwatch.drivers.settings import ConfigPath, Settings, as_list
 
@@ -11,7 +12,7 @@ from titerwatch.drivers.settings import ConfigPath, Settings, as_list
 class UpdateSettings(Settings):
     """How an update is prepared after each lab import. The keys are options of `titerwatch update`."""
 
-    method: Literal["auto", "offset", "slope", "refit"] = "auto"
+    method: UpdateMethod = "auto"
     calibration: Annotated[list[ConfigPath], BeforeValidator(as_list)] = Field(default=[])
 
     def options(self) -> list[str]:

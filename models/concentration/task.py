@@ -10,6 +10,7 @@ from titerwatch.models.choices import Choices
 from titerwatch.models.concentration.calibration import Calibration, calibrate
 from titerwatch.models.concentration.comparison import compare
 from titerwatch.models.concentration.disturbances import FittedGauge, fit_gauges, guarded
+from titerwatch.models.concentration.foreign_shapes import fit_shape_checks
 from titerwatch.models.concentration.kept_spectra import as_metadata, first_calibration
 from titerwatch.models.concentration.plates import check_for_an_assay
 from titerwatch.models.concentration.report import training_report
@@ -42,7 +43,7 @@ def assemble(study: Study, calibrations: Sequence[Calibration], seed: int, witho
     calibrations = [guarded(calibration, gauges, data.notes) for calibration in calibrations]
     from_all_instruments = calibrations[: len(study.analytes)]
     return Trained(
-        graph=graph_of(study, calibrations, domains, gauges, without_spectra),
+        graph=graph_of(study, calibrations, domains, gauges, seed, without_spectra),
         report=lambda name: training_report(name, study, calibrations, domains),
         outcome=Outcome([calibration.summary() for calibration in from_all_instruments], data.notes),
     )
@@ -53,10 +54,14 @@ def graph_of(
     calibrations: Sequence[Calibration],
     domains: Sequence[FittedDomain],
     gauges: Sequence[FittedGauge],
-    without_spectra: bool = False,
+    seed: int,
+    without_spectra: bool,
 ) -> SpectralGraph:
-    """Return what goes into the model file: an output for each gauge, two for each head, and the calibration."""
+    """Return what goes into the model file: an output for each gauge and check, two a head, and the calibration."""
+    answers = [(calibration.head, calibration.part) for calibration in calibrations[: len(study.analytes)]]
+    checks = fit_shape_checks(study.data.views, study.data.groups, answers, seed)
     outputs = {fitted.gauge.output: Output(fitted.part, fitted.gauge.scatter) for fitted in gauges}
+    outputs |= {fitted.check.output: Output(fitted.part, 1.0) for fitted in checks}
     for calibration in calibrations:
         value, linear_reach = calibration.head.outputs
         outputs[value] = Output(calibration.part, _error_size(calibration))
@@ -66,6 +71,7 @@ def graph_of(
         heads=[calibration.head for calibration in calibrations],
         dilution=study.dilution,
         gauges=[fitted.gauge for fitted in gauges],
+        shape_checks=[fitted.check for fitted in checks],
         is_without_spectra=without_spectra,
     )
     splits = [calibration.split for calibration in calibrations if calibration.split]

@@ -12,7 +12,7 @@ from scipy import special
 
 from titerwatch.core.arrays import Floats
 from titerwatch.core.concentration.gauges import Gauge
-from titerwatch.core.concentration.manifest import ConcentrationManifest, Head
+from titerwatch.core.concentration.manifest import ConcentrationManifest, Head, ShapeCheck
 from titerwatch.core.concentration.model import ConcentrationModel
 from titerwatch.core.preprocess.acquisition import acquisitions_in
 from titerwatch.core.preprocess.alignment import SpectralInput
@@ -21,6 +21,7 @@ from titerwatch.core.preprocess.signal import signal_level
 from titerwatch.core.spectral.manifest import DomainLimits, SelfTest
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.models.concentration.disturbances import capped
+from titerwatch.models.concentration.foreign_shapes import ROOM
 from titerwatch.models.concentration.intervals import COVERAGE, estimated_loq
 from titerwatch.models.concentration.standardisation import cross_mapped, fit_mapping
 from titerwatch.models.concentration.standards import Standards, pair_standards
@@ -82,6 +83,7 @@ def transfer(
     outputs = trial.outputs(unseen)
     gauges = [_loosened(gauge, outputs) if gauge.input == name else gauge for gauge in manifest.gauges]
     domains = [_opened(limits, outputs) if limits.input == name else limits for limits in manifest.domains]
+    checks = [_raised(check, outputs) if check.input == name else check for check in manifest.shape_checks]
     gaps_before, gaps_after = trial.gaps(standards.new, standards.old), trial.gaps(unseen, standards.old)
     widened, scores = {}, []
     for head, before, after in zip(trial.heads, gaps_before.tolist(), gaps_after.tolist(), strict=True):
@@ -96,6 +98,7 @@ def transfer(
         heads=[widened.get(head.output, head) for head in manifest.heads],
         domains=domains,
         gauges=gauges,
+        shape_checks=checks,
         self_test=_new_self_test(manifest.self_test, trial, steps, standards.new[:1]),
         provenance=replace(manifest.provenance, sketches=seen, parent=model.sha256),
     )
@@ -149,6 +152,11 @@ def _opened(limits: DomainLimits, outputs: Mapping[str, Floats]) -> DomainLimits
     """Return the limits of T² and Q, raised as far as the mapped standards need."""
     t2, q = outputs[limits.output].T
     return replace(limits, t2=max(limits.t2, limit(t2)), q=max(limits.q, limit(q)))
+
+
+def _raised(check: ShapeCheck, outputs: Mapping[str, Floats]) -> ShapeCheck:
+    """Return the check with the limit that the mapped standards call for, if that is higher."""
+    return replace(check, limit=max(check.limit, ROOM * limit(outputs[check.output])))
 
 
 def _loosened(gauge: Gauge, outputs: Mapping[str, Floats]) -> Gauge:

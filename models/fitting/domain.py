@@ -69,8 +69,7 @@ def _fit(view: View, rows: Floats, groups: Integers, seed: int, explained: float
     The limits come from held-out rows. A model's training rows lie so close to it that limits from them would reject
     nearly every new spectrum.
     """
-    most = max(1, min(MAX_COMPONENTS, len(np.unique(groups)) // GROUPS_PER_COMPONENT, rows.shape[1] - 1))
-    whole = principal_components(rows, most, explained)
+    whole = principal_components(rows, most_components(rows, groups), explained)
     lengths = np.linalg.norm(rows, axis=1)
     is_normalised = bool(np.ptp(lengths) < 1e-6 * lengths.max())
     unseen = np.empty((len(rows), 2))
@@ -80,6 +79,11 @@ def _fit(view: View, rows: Floats, groups: Integers, seed: int, explained: float
     least_q = 1e-10 * float(np.sum(whole.spread**2))  # noise-free spectra leave only rounding in Q
     t2, q = limit(unseen[:, 0]), max(limit(unseen[:, 1]), least_q)
     return FittedDomain(domain=Domain(view, whole, is_normalised), t2=t2, q=q, unseen=unseen / (t2, q))
+
+
+def most_components(rows: Floats, groups: Integers) -> int:
+    """Return how many principal components these (rows, channels) can be trusted for."""
+    return max(1, min(MAX_COMPONENTS, len(np.unique(groups)) // GROUPS_PER_COMPONENT, int(rows.shape[1]) - 1))
 
 
 def limit(distances: Floats) -> float:

@@ -98,6 +98,20 @@ def test_only_a_real_excursion_is_sound_and_it_is_never_bad(fit, rng, options):
     assert [judge(model, values).sound for values in faults] == [False] * 3
 
 
+@pytest.mark.parametrize("options", [{"preprocess": ["savgol"]}, {"preprocess": ["savgol,snv"]}, {}], ids=str)
+def test_a_foreign_band_that_carries_the_value_out_of_range_is_not_sound(fit, rng, options):
+    columns, rows = training_set(rng)
+    # The background's swings widen the limit on Q, as they do in real spectra.
+    swings = np.array([band(centre, 60) for centre in range(400, 1000, 150)])
+    model, _ = fit(columns, rows + rng.uniform(0, 1500, (60, 4)) @ swings, **options)
+    background = rng.uniform(500, 1000, 4) @ swings
+    for height in (600, 1500, 6000):
+        foreign = judge(model, measure(15, rng) + background + height * band(526, 14))
+        assert (foreign.value > 20, foreign.sound) == (True, False), height
+        assert "the spectrum holds something foreign, which no amount of glucose explains" in foreign.reasons
+        assert judge(model, measure(15 + height / 60, rng) + background).sound, height
+
+
 def test_a_value_far_below_zero_is_bad_and_not_sound(fit, rng):
     model, _ = fit(*training_set(rng), preprocess=["savgol"])
     result = judge(model, measure(-132, rng))

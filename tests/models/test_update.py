@@ -131,6 +131,19 @@ def test_one_gross_lab_error_is_named_and_spoils_nothing(first, second, tmp_path
     assert load_model(tmp_path / "new.onnx").manifest.heads[0].calibrated[1] < 20
 
 
+@pytest.mark.parametrize("method", ["auto", "offset"])
+def test_a_swap_among_six_lab_values_is_named_and_spoils_nothing(first, tmp_path, rng, method):
+    rows, errors = [broth(level, rng) for level in (3, 6, 9, 12, 15, 18)], []
+    for lab in ([3, 6, 9, 12, 15, 18], [3, 15, 9, 12, 6, 18]):
+        [line] = update(
+            first, Data(table(tmp_path / "new.csv", rows, glucose=lab)), tmp_path / "new.onnx", method
+        ).scores
+        errors.append(trial(tmp_path / "new.onnx")[0])
+    assert line["suspects"] == ["p1", "p4"]
+    assert line["warnings"][0].endswith("it is left out as likely swapped with p4")
+    assert errors[1] < 1.5 * errors[0]
+
+
 @pytest.mark.parametrize("method", ["pls", "svr", pytest.param("forest", marks=pytest.mark.long)])
 def test_an_offset_adds_one_constant_to_any_method(tmp_path, rng, method):
     parent = trained(tmp_path, "--method", method, "--preprocess", "gauss:4")

@@ -39,8 +39,21 @@ class Comparison(msgspec.Struct, frozen=True):
     lab_results: int
     live_rmse: float | None  # against the lab
     shadow_rmse: float | None
-    lab_fitted: int  # further lab values, which are left out since one of the models was fitted to them
-    held_out_ratio: float | None  # of an update: its RMSE on those, each held out, over the live model's
+    lab_fitted: (
+        int  # further lab values, which are left out since one of the models was fitted to them or set them aside
+    )
+    lab_failed: int  # and those left out since both models call their measurement bad
+    held_out_ratio: float | None  # of an update: its held-out RMSE over the live model's, on values new to that
+
+    def remarks(self) -> Iterator[str]:
+        """Yield a line for each kind of lab value that is left out."""
+        reasons = {
+            "one of the two models was fitted to them, or set them aside as gross errors": self.lab_fitted,
+            "both models call their measurements bad": self.lab_failed,
+        }
+        for reason, count in reasons.items():
+            if count:
+                yield f"{count} lab value(s) of {self.analyte} are left out, since {reason}"
 
     def objections(self) -> Iterator[str]:
         """Yield each reason not to promote the candidate."""
@@ -68,14 +81,12 @@ def compare(
     is_quiet, comparisons = config.monitors[monitor].is_quiet, []
     for analyte in candidate.units:
         samples = [sample for sample in in_shadow if sample.analyte == analyte and not is_quiet(sample.phase)]
-        known = {sample.result: sample.shadow_value for sample in samples}
+        known = {sample.result: sample for sample in samples}
         if len(samples) < fewest:
             samples = list(_latest_samples(config, journal, monitor, analyte, old, new)) or samples
         if samples:
             errors = lab_errors(journal, lab_values(config, journal, monitor, analyte), old, new, known)
-            ratio = None
-            if isinstance(candidate, SelfAssessing) and not errors.is_live_fitted:
-                ratio = candidate.held_out_ratio(live, analyte)
+            ratio = candidate.held_out_ratio(live, analyte) if isinstance(candidate, SelfAssessing) else None
             comparisons.append(_comparison(monitor, candidate.sha256, samples, errors, ratio))
     return comparisons
 
@@ -130,6 +141,7 @@ def _comparison(
         live_rmse=_rms(errors.live),
         shadow_rmse=_rms(errors.candidate),
         lab_fitted=errors.fitted,
+        lab_failed=errors.failed,
         held_out_ratio=held_out_ratio,
     )
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from titerwatch.daemon.commands.lab.joining import match_of
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import LabResult, StoredResult
+from titerwatch.daemon.journal.stores.shadows import Shadowed
 from titerwatch.daemon.maintenance.lab_spectra import KEPT_AROUND
 from titerwatch.workflows.candidates.rescoring import Rescorer
 
@@ -18,8 +19,8 @@ class LabErrors(NamedTuple):
 
     candidate: list[float]
     live: list[float]  # for the same lab values; or none, if the live model has a value for none of them
-    fitted: int  # lab values that are left out, since one of the models was fitted to them
-    is_live_fitted: bool  # to any of those
+    fitted: int  # lab values that are left out, since one of the models was fitted to them or set them aside
+    failed: int  # and those whose measurement both models call bad
 
 
 def lab_errors(
@@ -27,29 +28,30 @@ def lab_errors(
     standing: Sequence[LabResult],
     live: Rescorer,
     candidate: Rescorer,
-    in_shadow: Mapping[int, float | None],
+    in_shadow: Mapping[int, Shadowed],
 ) -> LabErrors:
-    """Return the errors on one analyte's lab values. `in_shadow` has the candidate's stored values, by live result."""
+    """Return the errors on one analyte's lab values. `in_shadow` has the candidate's stored answers, by live result."""
     last_removed = journal.audit.removed_results()
     alone: list[float] = []
     both: list[tuple[float, float]] = []
-    fitted, is_live_fitted = 0, False
+    fitted = failed = 0
     for lab in standing:
         if lab.value is None or lab.result <= last_removed:
             continue
         results = match_of(journal, lab).results or [journal.results.get(lab.result)]
         its_spectra = [*results, *_neighbours(journal, lab, standing)]
-        is_known_to_live = any(map(live.was_fitted_to, its_spectra))
-        if is_known_to_live or any(map(candidate.was_fitted_to, its_spectra)):
-            is_live_fitted |= is_known_to_live
+        if any(model.was_fitted_to(stored) for model in (live, candidate) for stored in its_spectra):
             fitted += 1
             continue
+        # A blocked probe's errors are so large that they would decide the comparison, or hide any difference.
+        results = [stored for stored in results if not _has_failed(stored, live, candidate, in_shadow)]
+        failed += not results
         new, old = _mean_value(candidate, results, in_shadow), _mean_value(live, results, {})
         if new is not None:
             alone.append(new - lab.value)
             if old is not None:
                 both.append((new - lab.value, old - lab.value))
-    return LabErrors([new for new, _ in both] or alone, [old for _, old in both], fitted, is_live_fitted)
+    return LabErrors([new for new, _ in both] or alone, [old for _, old in both], fitted, failed)
 
 
 def _neighbours(journal: JournalReader, lab: LabResult, standing: Sequence[LabResult]) -> list[StoredResult]:
@@ -66,12 +68,23 @@ def _neighbours(journal: JournalReader, lab: LabResult, standing: Sequence[LabRe
     ]
 
 
-def _mean_value(model: Rescorer, replicates: Sequence[StoredResult], known: Mapping[int, float | None]) -> float | None:
+def _has_failed(stored: StoredResult, live: Rescorer, candidate: Rescorer, in_shadow: Mapping[int, Shadowed]) -> bool:
+    """Return whether both models call a measurement bad. A monitor that only collects leaves that to the candidate."""
+    old = live.answer(stored)
+    if old and old.value is not None and old.quality != "bad":
+        return False
+    if stored.id in in_shadow:
+        return in_shadow[stored.id].shadow_quality == "bad"
+    new = candidate.answer(stored)
+    return new is not None and new.quality == "bad"
+
+
+def _mean_value(model: Rescorer, replicates: Sequence[StoredResult], known: Mapping[int, Shadowed]) -> float | None:
     """Return a model's mean value for a sample, or None if it gives none. `known` spares it from being asked again."""
     values = []
     for stored in replicates:
         if stored.id in known:
-            values.append(known[stored.id])
+            values.append(known[stored.id].shadow_value)
         elif answer := model.answer(stored):
             values.append(answer.value)
     numbers = [value for value in values if value is not None]

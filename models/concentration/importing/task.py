@@ -77,7 +77,7 @@ def adopt(
         for peer, estimate in zip(peers, findings.estimates, strict=True)
     ]
     return Trained(
-        graph=graph_of(study, calibrations, domains, gauges, choices.without_spectra),
+        graph=graph_of(study, calibrations, domains, gauges, choices.seed, choices.without_spectra),
         report=lambda name: import_report(name, study, calibrations, domains, findings),
         outcome=Outcome([findings.summary(calibration) for calibration in calibrations], data.notes),
     )

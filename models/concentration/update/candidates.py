@@ -16,7 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from titerwatch.core.arrays import Floats
-from titerwatch.core.concentration.manifest import Remedy
+from titerwatch.core.concentration.remedies import Remedy
 from titerwatch.models.concentration.methods.auto import REGIONS
 from titerwatch.models.concentration.update.evidence import Evidence
 from titerwatch.models.fitting.domain import watched

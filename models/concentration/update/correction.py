@@ -4,27 +4,24 @@ The choice of remedy is validated too: each lab value is predicted by a blend wh
 without it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from titerwatch.core.arrays import Floats, Integers, Mask
-from titerwatch.core.concentration.manifest import Remedy
+from titerwatch.core.concentration.remedies import REMEDIES, Remedy
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.models.concentration.update.candidates import candidates_for
-from titerwatch.models.concentration.update.evidence import PARENT_WEIGHT, Evidence
+from titerwatch.models.concentration.update.evidence import FEWEST_SEEN, Evidence
 from titerwatch.models.concentration.update.posterior import Posterior, fitted
-from titerwatch.models.concentration.update.weights import REMEDIES, Weigher
+from titerwatch.models.concentration.update.suspects import without_gross_errors
+from titerwatch.models.concentration.update.weights import Weigher
 from titerwatch.models.fitting.parts import Linear, Mapped, Part, Stacked
 
 SPREAD_REACH = 2.0  # of the members' standard deviations, in a half-width
-FEWEST_SEEN = 2  # lab values of the present update that a fold is fitted on
-FALSE_SUSPECT = 1e-3  # the chance that a sound lab value is taken for a gross error
-MOST_SUSPECT = 0.25  # of the lab values
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,7 @@ class Corrected:
     first_error: float  # the same, as the first calibration tells it
     rmse_alone: dict[Remedy, float]
     is_suspect: Mask
+    swapped_with: dict[int, int]  # for each half of a likely swap, the other
     estimates: Floats  # what the corrected head makes of each one's spectra
 
     @property
@@ -52,6 +50,11 @@ class Corrected:
     def method(self) -> str:
         """The one remedy that was used, or `blend`."""
         return next(iter(self.shares)) if len(self.shares) == 1 else "blend"
+
+    def cause(self, suspect: int, names: Sequence[str]) -> str:
+        """Return what one suspect lab value is taken for, given the names of all."""
+        other = self.swapped_with.get(suspect)
+        return "a gross error" if other is None else f"likely swapped with {names[other]}"
 
 
 class _Fold(NamedTuple):
@@ -74,7 +77,7 @@ def correct(evidence: Evidence, method: str) -> Corrected:
         raise TiterwatchError(f"the first calibration has too few samples of {evidence.head.analyte} for a refit")
     posterior = fitted(candidates, evidence)
     weigh = Weigher(posterior, evidence)
-    posterior = _without_gross_errors(posterior, weigh, evidence)
+    posterior, swapped_with = without_gross_errors(posterior, weigh, evidence)
     count, (weights, alone, first_error) = len(evidence.y), weigh(posterior)
 
     held_out, folds = np.full((1 + len(alone), count), np.nan), 0
@@ -99,6 +102,7 @@ def correct(evidence: Evidence, method: str) -> Corrected:
         first_error=first_error,
         rmse_alone=dict(zip(alone, rmse[1:].tolist(), strict=True)),
         is_suspect=~posterior.seen,
+        swapped_with=swapped_with,
         estimates=weights @ posterior.answers[:, :count],
     )
 
@@ -118,36 +122,6 @@ def _forward(posterior: Posterior, evidence: Evidence) -> Iterator[_Fold]:
     for row in np.flatnonzero(evidence.is_present & posterior.seen)[FEWEST_SEEN:][::-1]:
         posterior = posterior.without(np.array([row]))
         yield _Fold(np.array([row]), posterior)
-
-
-def _without_gross_errors(posterior: Posterior, weigh: Weigher, evidence: Evidence) -> Posterior:
-    """Return the candidates without the lab values that a blend of the others misses by far more than it should."""
-    for _ in range(int(MOST_SUSPECT * len(evidence.y))):
-        rows = np.flatnonzero(posterior.seen)
-        if (posterior.seen & evidence.is_present).sum() <= FEWEST_SEEN + 1:
-            rows = rows[~evidence.is_present[rows]]
-        surprises = [_surprise(posterior, weigh, evidence, row) for row in rows.tolist()]
-        freedom = posterior.seen.sum() - 2 + PARENT_WEIGHT
-        if not surprises or max(surprises) < special.stdtrit(freedom, 1 - FALSE_SUSPECT / 2):
-            break
-        posterior = posterior.without(rows[[np.argmax(surprises)]])
-    return posterior
-
-
-def _surprise(posterior: Posterior, weigh: Weigher, evidence: Evidence, row: int) -> float:
-    """Return how many standard deviations a lab value is from what the blend of the others expects.
-
-    A sample that is unlike the others is expected to be missed by more, so a new phase of a run is no gross error.
-    """
-    others = posterior.without(np.array([row]))
-    (weights, _, first_error), answers = weigh(others), others.answers[:, row]
-    expected = float(weights @ answers)
-    usual = max(float(np.mean((weights @ others.left_out_errors) ** 2)), first_error**2)
-    # The noise is that at the expected level, since a wrong value must not excuse itself.
-    noise = evidence.error_scales(np.array([expected])).item() ** 2
-    unknown = weights @ (1 / posterior.precision[:, row, row]) - posterior.noise[row]
-    variance = usual * (noise + unknown) + weights @ (answers - expected) ** 2
-    return float(abs(evidence.y[row] - expected) / np.sqrt(variance))
 
 
 def _parts(posterior: Posterior, evidence: Evidence, weights: Floats) -> tuple[Part, Part | None]:

@@ -19,6 +19,7 @@ from titerwatch.models.fitting.views import Views
 
 LEAST_ERROR = 0.01  # of a half-width, which keeps the error of a perfect fit above zero
 PARENT_WEIGHT = 4  # lab values that the parent's own interval counts for
+FEWEST_SEEN = 2  # lab values of the present update that a fold is fitted on
 MAX_LAB_VALUES = 60  # the cost grows with the cube of their number, and by then `train` is the better tool
 
 
@@ -45,6 +46,7 @@ class Evidence:
     rounds: Integers
     groups: Integers
     names: list[str]
+    is_fresh: Mask  # the lab values that the parent has not seen
     is_series: bool
     is_familiar: bool  # whether `start` was made for spectra like these
 
@@ -126,6 +128,7 @@ def gather(
         name: np.vstack([*(spectra[rows].mean(axis=0) for rows in lab_values), measured.raw[name][leaders]])
         for name, spectra in fitted.raw.items()
     }
+    in_new = leaders - (len(rounds) - len(new.data.samples))  # negative for a row of the history
     was_refitted = head.correction is not None and head.correction.shares.get("refit", 0.0) > 1 / 2
     return Evidence(
         head=head,
@@ -137,6 +140,7 @@ def gather(
         rounds=rounds[leaders],
         groups=fitted.groups[leaders],
         names=[fitted.labels[row].name for row in leaders.tolist()],
+        is_fresh=np.array([row >= 0 and not parent.has_seen(new.data.samples[row]) for row in in_new.tolist()]),
         is_series=new.is_series,
         is_familiar=is_familiar and not was_refitted,
     )

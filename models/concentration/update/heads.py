@@ -71,6 +71,8 @@ def corrected_head(
     old, y, held = evidence.head, evidence.y, corrected.held_out
     before = parent.output(old.output)(evidence.views)[len(y) :, 0]
     counted = np.flatnonzero(np.isfinite(held) & ~corrected.is_suspect)
+    fresh = counted[evidence.is_fresh[counted]]
+    miss_before = float(np.linalg.norm((before - y)[fresh]))
     correction = Correction(
         shares=corrected.shares,
         offset=corrected.offset,
@@ -78,6 +80,7 @@ def corrected_head(
         lab_values=int((~corrected.is_suspect).sum()),
         suspects=[evidence.names[row] for row in np.flatnonzero(corrected.is_suspect).tolist()],
         rmse_before=float(np.sqrt(np.mean((before - y)[counted] ** 2))),
+        ratio=float(np.linalg.norm((held - y)[fresh])) / miss_before if miss_before else None,
     )
     sound = 10 ** y[~corrected.is_suspect] if old.log10 else y[~corrected.is_suspect]
     interval = _interval(evidence, corrected)
@@ -185,7 +188,7 @@ def _warnings(head: Head, evidence: Evidence, corrected: Corrected, sound: Float
         value, estimate = (readable(head.bounds(float(output)).value) for output in outputs)
         warnings.append(
             f"{evidence.names[row]} has {head.analyte} {value}, but its spectrum says about {estimate}; "
-            "it is left out as a gross error"
+            f"it is left out as {corrected.cause(row, evidence.names)}"
         )
     if np.ptp(sound) < NARROW_SPAN * np.ptp(head.calibrated):
         span = f"{readable(float(sound.min()))} to {readable(float(sound.max()))} {head.unit}"
@@ -197,6 +200,6 @@ def _warnings(head: Head, evidence: Evidence, corrected: Corrected, sound: Float
             f"the lab values do not show that the new version follows {head.analyte}, so its results are `uncertain`: "
             "check their unit and order, add some that differ more, or for a steady process use --method offset"
         )
-    if head.validation.rmse >= head.correction.rmse_before:
-        warnings.append(f"the new version is no nearer to these lab values of {head.analyte} than its parent")
+    if head.correction.ratio is not None and head.correction.ratio >= 1:
+        warnings.append(f"the new version is no nearer to the new lab values of {head.analyte} than its parent")
     return warnings

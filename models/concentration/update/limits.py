@@ -4,24 +4,27 @@ A correction holds only for the process and instrument that it was made for. So 
 the new ones lie: they still show how samples vary, but a spectrum from before the change is no longer ordinary.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
 from msgspec.structs import replace
 
 from titerwatch.core.arrays import Floats, Integers, Mask
+from titerwatch.core.concentration.manifest import Head
 from titerwatch.core.preprocess.acquisition import acquisitions_in
 from titerwatch.core.preprocess.alignment import SIGNAL_BAD, SIGNAL_UNCERTAIN, SpectralInput
 from titerwatch.core.preprocess.signal import signal_level
 from titerwatch.core.spectral.health import FAR_OUTSIDE
 from titerwatch.models.concentration.disturbances import FittedGauge, fit_gauges
+from titerwatch.models.concentration.foreign_shapes import FittedShapeCheck, fit_shape_checks
 from titerwatch.models.concentration.kept_spectra import KeptSpectra
 from titerwatch.models.concentration.update.new_data import NewData
 from titerwatch.models.concentration.update.parent import Parent
 from titerwatch.models.data.dataset import Dataset
 from titerwatch.models.fitting.components import principal_components
 from titerwatch.models.fitting.domain import GROUPS_PER_COMPONENT, MAX_COMPONENTS, FittedDomain, fit_domains, limit
+from titerwatch.models.fitting.parts import Part
 from titerwatch.models.fitting.views import Views
 
 SEED = 0  # of the folds
@@ -64,6 +67,13 @@ def learn_domains(parent: Parent, history: KeptSpectra, data: Dataset) -> list[F
 def learn_gauges(parent: Parent, history: KeptSpectra, data: Dataset) -> list[FittedGauge]:
     """Return gauges that read zero on the new spectra."""
     return fit_gauges(*_pooled(parent, history, data), SEED)
+
+
+def learn_shapes(
+    parent: Parent, history: KeptSpectra, data: Dataset, heads: Sequence[tuple[Head, Part]]
+) -> list[FittedShapeCheck]:
+    """Return checks to which nothing in the new spectra is foreign. `heads` has one for each analyte."""
+    return fit_shape_checks(*_pooled(parent, history, data), heads, SEED, earlier=len(history.labels))
 
 
 def learn_inputs(parent: Parent, data: Dataset) -> dict[str, SpectralInput]:

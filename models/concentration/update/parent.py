@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+import numpy as np
 from msgspec.structs import replace
 
 from titerwatch.core.arrays import Floats
@@ -12,6 +13,7 @@ from titerwatch.core.preprocess.recipe import Recipe, Standardise, preprocess
 from titerwatch.core.samples.pairing import Bundle
 from titerwatch.core.spectral.manifest import SpectralManifest
 from titerwatch.models.data.samples import Sample
+from titerwatch.models.data.sketches import CHANNELS, is_among
 from titerwatch.models.fitting.inherited import Inherited
 from titerwatch.models.fitting.parts import Part
 from titerwatch.models.fitting.views import Views
@@ -28,6 +30,7 @@ class Parent:
         self.model, self.manifest = model, model.manifest
         self.analytes = list(model.units)
         self.recipes = _fixed_recipes(self.manifest)
+        self._sketches = np.array(self.manifest.provenance.sketches).reshape(-1, CHANNELS)
         self._mappings = {name: _mapping_in(expected.prelude) for name, expected in self.manifest.inputs.items()}
         self._first_inputs = {
             name: replace(expected, prelude=expected.prelude[len(self._mappings[name]) :])
@@ -46,6 +49,10 @@ class Parent:
     def output(self, name: str) -> Part:
         """Return the part that gives one of the model's outputs."""
         return Inherited(self.model.graph, self.manifest.views, name)
+
+    def has_seen(self, sample: Sample) -> bool:
+        """Return whether the model, or an earlier version of it, was given this sample's lab value."""
+        return any(is_among(spectrum, self._sketches) for spectrum in sample.spectra.values())
 
     def familiar_share(self, samples: Sequence[Sample]) -> float:
         """Return the share of these samples for which the model has a sound result."""

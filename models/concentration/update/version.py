@@ -11,11 +11,18 @@ from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.preprocess.alignment import SpectralInput
 from titerwatch.core.spectral.manifest import DomainLimits, Provenance, SelfTest, View
 from titerwatch.models.concentration.disturbances import FittedGauge
+from titerwatch.models.concentration.foreign_shapes import FittedShapeCheck
 from titerwatch.models.concentration.kept_spectra import KeptSpectra, Label, as_metadata, key_of
 from titerwatch.models.concentration.update.correction import correct
 from titerwatch.models.concentration.update.evidence import gather, lab_values_of
 from titerwatch.models.concentration.update.heads import NewHead, corrected_head, unchanged_head
-from titerwatch.models.concentration.update.limits import learn_domains, learn_gauges, learn_inputs, without_faults
+from titerwatch.models.concentration.update.limits import (
+    learn_domains,
+    learn_gauges,
+    learn_inputs,
+    learn_shapes,
+    without_faults,
+)
 from titerwatch.models.concentration.update.new_data import NewData, read_new_data
 from titerwatch.models.concentration.update.parent import Parent
 from titerwatch.models.concentration.update.report import update_report
@@ -62,12 +69,14 @@ def new_version(
             heads.append(unchanged_head(parent, head, gauges, is_unchecked=not is_familiar))
         advance(1 / 2 / len(parent.manifest.heads))
 
+    from_all = [new_head for new_head in heads if new_head.head.inputs == parent.model.inputs]
+    answers = [(new_head.head, new_head.outputs[new_head.head.output].part) for new_head in from_all]
+    checks = learn_shapes(parent, history, new.data, answers)
     kept = None if without_spectra or parent.manifest.is_without_spectra else _to_keep(fitted)
-    lines = [head.summary() for head in heads if head.head.inputs == parent.model.inputs]
     return Trained(
-        graph=_graph(parent, _record(data, new), new, heads, domains, gauges, kept),
+        graph=_graph(parent, _record(data, new), new, heads, domains, gauges, checks, kept),
         report=lambda name: update_report(name, parent, new, heads, domains, familiar_before),
-        outcome=Outcome(lines, notes),
+        outcome=Outcome([head.summary() for head in from_all], notes),
     )
 
 
@@ -137,10 +146,12 @@ def _graph(
     heads: Sequence[NewHead],
     domains: Sequence[FittedDomain],
     gauges: Sequence[FittedGauge],
+    checks: Sequence[FittedShapeCheck],
     kept: KeptSpectra | None,
 ) -> SpectralGraph:
     """Return what goes into the model file, which is checked on the new spectra."""
     outputs = {fitted.gauge.output: Output(fitted.part, fitted.gauge.scatter) for fitted in gauges}
+    outputs |= {fitted.check.output: Output(fitted.part, 1.0) for fitted in checks}
     for head in heads:
         outputs |= head.outputs
     lab_spectra = (spectrum for row in new.lab_rows.tolist() for spectrum in new.data.samples[row].spectra.values())
@@ -165,6 +176,7 @@ def _graph(
             heads=[head.head for head in heads],
             dilution=new.dilution,
             gauges=[fitted.gauge for fitted in gauges],
+            shape_checks=[fitted.check for fitted in checks],
             update=record,
             is_without_spectra=kept is None,
         )

@@ -8,17 +8,16 @@ compete as one with the offset and the slope.
 import math
 import sys
 from collections.abc import Mapping
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from titerwatch.core.arrays import Floats, Integers
-from titerwatch.core.concentration.manifest import Remedy
+from titerwatch.core.concentration.remedies import REMEDIES, Remedy
 from titerwatch.models.concentration.update.evidence import Evidence
 from titerwatch.models.concentration.update.posterior import Posterior
 
-REMEDIES: tuple[Remedy, ...] = get_args(Remedy.__value__)
 MEMBERS = 120  # the most candidates of one remedy in a blend
 PER_LOG_SQUARE = -1.5  # what a candidate's mean squared error adds to its plausibility
 LUCK = 0.3  # of the parent's variance, which is added to that error: a smaller one is chance

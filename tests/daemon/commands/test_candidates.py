@@ -165,6 +165,38 @@ def test_an_update_that_has_learned_from_every_lab_value_is_held_to_its_own_vali
     assert "in its own validation" in refusal("model", "promote", line.config_path, needless, "--reason", "x")
 
 
+def test_a_second_update_is_held_to_the_lab_values_that_its_parent_has_not_seen(desk, model_path, tmp_path):
+    def updated(parent, name, noises):
+        import_lab(line, {minute: results[minute].value + noise for minute, noise in noises.items()})
+        output("update", parent, line.config_path, "--method", "offset", "--out", tmp_path / name)
+        return tmp_path / name
+
+    line = desk()
+    results = line.play(6, 10, 14, 8, 12, 16, 7, at=START)
+    second = updated(model_path, "second.onnx", {0: 1.0, 1: 1.0, 2: 1.0})
+    model_command(line, "promote", second)
+    third = updated(second, "third.onnx", {3: 1.4, 4: 1.4, 5: 1.4, 6: 1.4})
+    model_command(line, "shadow", third)
+    [comparison] = records("model", "compare", line.config_path)
+    assert (comparison["lab_results"], comparison["lab_fitted"]) == (0, 7)
+    assert 0.5 < comparison["held_out_ratio"] < 0.9
+
+
+def test_lab_values_that_an_update_set_aside_count_against_neither_model(desk, model_path, tmp_path, rng):
+    line, levels = desk(), {60 * hour: level for hour, level in enumerate([4, 8, 12, 16, 6, 10, 14, 9])}
+    for minute, level in (levels | {600: 11}).items():
+        light = 0.05 if minute == 120 else 1
+        line.drop(f"{minute}.txt", two_column(rng.normal(light * measure(level, rng), 2)), seconds=START + 60 * minute)
+    import_lab(line, levels | {60: 80})
+    [score] = records("update", model_path, line.config_path, "--method", "slope", "--out", tmp_path / "new.onnx")
+    assert len(score["suspects"]) == 1
+    import_lab(line, {600: 11})
+    model_command(line, "shadow", tmp_path / "new.onnx")
+    [comparison] = records("model", "compare", line.config_path)
+    assert (comparison["lab_results"], comparison["lab_fitted"], comparison["lab_failed"]) == (1, 7, 1)
+    assert max(comparison["live_rmse"], comparison["shadow_rmse"]) < 0.5
+
+
 @pytest.mark.long
 def test_an_update_that_is_refused_says_why(line):
     line.configure(monitor={"prepare_update": {"method": "offset"}}).start().play(6)
