@@ -30,7 +30,9 @@ THUMBNAIL_SIDE = 512  # pixels, at most
 THUMBNAIL_QUALITY = 60  # JPEG's, out of 100
 THRESHOLD_GREYS = 32  # in a thumbnail, the grey of bare glass, and what a phase at the detection threshold adds
 TEST_OUTPUTS = 500  # at most so many of the network's outputs are compared in the self-test
-TEST_TOLERANCE = 2e-3
+TEST_TOLERANCE = 2e-3  # of a probability
+TEST_LOG_TOLERANCE = 0.05  # of its logarithm
+LEAST_PROBABILITY = 1e-30  # below it, float32 soon runs out of digits
 
 
 class PhysicalValues(NamedTuple):
@@ -94,7 +96,7 @@ class ParticleModel:
         test = self.manifest.self_test
         phase = np.frombuffer(test.phase, "<f4").reshape(test.side, test.side).copy()
         outputs = sample_outputs(phase, self.manifest.detection, self.network)
-        if outputs.shape != (len(test.outputs),) or not np.allclose(outputs, test.outputs, rtol=0, atol=TEST_TOLERANCE):
+        if not are_same_outputs(outputs, np.array(test.outputs, np.float32)):
             raise TiterwatchError("self-test failed: the file's answers are not the fitted model's")
         # Blank frames load the other kernels, so that the first real field is as quick as the rest.
         blank_frames = (np.full(phase.shape, 1000, np.uint16),) * FRAMES
@@ -152,6 +154,17 @@ def sample_outputs(phase: Picture, detection: Detection, network: Network) -> Pi
     detected = detector.find(phase)
     scores = detector.scores(detected, detector.focus(detected).blur).ravel()
     return scores[:: len(scores) // TEST_OUTPUTS + 1]
+
+
+def are_same_outputs(found: Picture, expected: Picture) -> bool:
+    """Return whether two runs gave the same probabilities, but for rounding.
+
+    A network that is sure of itself gives nearly 0 or 1 even with other weights. Their logarithms still tell.
+    """
+    if found.shape != expected.shape or not np.allclose(found, expected, rtol=0, atol=TEST_TOLERANCE):
+        return False
+    found_logs, expected_logs = (np.log(np.maximum(outputs, LEAST_PROBABILITY)) for outputs in (found, expected))
+    return np.allclose(found_logs, expected_logs, rtol=0, atol=TEST_LOG_TOLERANCE)
 
 
 def physical_values(objects: Objects, optics: Optics) -> PhysicalValues:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import metadata_for, model_from_bytes
 from titerwatch.core.slim.manifest import ImageTest, ParticleManifest
-from titerwatch.core.slim.model import TEST_TOLERANCE, ParticleModel, sample_outputs
+from titerwatch.core.slim.model import ParticleModel, are_same_outputs, sample_outputs
 from titerwatch.drivers.settings import OpticsSettings, ReadSettings
 from titerwatch.models.choices import Choices
 from titerwatch.models.contract import NetworkGraph, Task, Trained
@@ -91,7 +91,7 @@ def _is_reproduced(fit: ParticleFit, content: bytes) -> bool:
     for image in fit.mixed:
         exported = sample_outputs(image, fit.detection, model.network)
         fitted = sample_outputs(image, fit.detection, fit.network)
-        if not np.allclose(exported, fitted, rtol=0, atol=TEST_TOLERANCE):
+        if not are_same_outputs(exported, fitted):
             return False
     return True
 

@@ -181,10 +181,11 @@ def test_the_report_has_its_figures(counter_path, page):
     assert (name, list(map(float, shares))) == ("filament", pytest.approx([0, 0, 100], abs=3))
 
 
-def test_a_changed_model_fails_its_self_test(counter_path, tmp_path):
+@pytest.mark.parametrize("factor", [0.5, 1.02, 1.5])
+def test_a_changed_model_fails_its_self_test(counter_path, tmp_path, factor):
     proto = onnx.load(counter_path)
     for weights in proto.graph.initializer:
-        weights.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weights) / 2, weights.name))
+        weights.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weights) * factor, weights.name))
     onnx.save(proto, tmp_path / "changed.onnx")
     with pytest.raises(TiterwatchError, match="self-test failed"):
         load_model(tmp_path / "changed.onnx")
