@@ -3,22 +3,25 @@
 A draw swaps two lab values and moves the decimal point of a third by one place, up or down, all at random. No method
 can see a swap of two nearly equal values, or a slip in a value near zero. So the draws are counted in two ways: every
 changed value by the size of its change, and whole draws whose three changes are all at least GROSS.
+Of each kind, the draw that spoils a quick fit most is then cross-validated. Small sets are drawn from the same rows.
 """
 
 import os
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from titerwatch.core.arrays import Floats, Integers
+from titerwatch.core.arrays import Floats, Integers, Mask
 from titerwatch.models.choices import Choices
 from titerwatch.models.concentration.calibration import cross_validate
-from titerwatch.models.concentration.study import Study, rows_of
-from titerwatch.models.concentration.suspects import screened
+from titerwatch.models.concentration.gross_errors import GrossError
+from titerwatch.models.concentration.quick_blend import QuickBlend
+from titerwatch.models.concentration.study import Study, Suspect
+from titerwatch.models.concentration.suspects import find_gross_errors
 from titerwatch.models.data.groups import numbered
 from titerwatch.models.data.request import Data
 from titerwatch.models.progress import unwatched
@@ -30,7 +33,7 @@ SEED = 2027
 GROSS = 6.0  # times the clean model's RMSE
 SIZES = 0, 3, GROSS, np.inf
 DRAWS = 20  # of each kind, that are screened
-TRAINED = 2  # of the gross draws, the first ones, that are also cross-validated
+SMALL, SMALL_SETS = 20, 10  # lab values; and how many such sets are drawn from each whole one
 MOST_COST = 1.15  # times the clean model's RMSE
 
 
@@ -46,55 +49,107 @@ def draws(true: Floats, lab_values: Integers, rng: np.random.Generator) -> Itera
         yield wrong, picked
 
 
-def screen(study: Study, references: Floats) -> Study:
-    """Return the study with these references in place of its own, screened."""
-    return screened(replace(study, data=replace(study.data, references=references[:, None])), Choices())
+class Draw(NamedTuple):
+    """Spoiled lab values, and what the screen made of them."""
+
+    wrong: Floats
+    picked: Integers  # the first rows of the two swapped values and of the slipped one
+    errors: list[GrossError]
+
+    @property
+    def is_named(self) -> Mask:
+        """Which rows are set aside."""
+        return np.isin(np.arange(len(self.wrong)), [row for error in self.errors for row in error.lab.rows])
+
+    def true_causes(self) -> int:
+        """Return how many of the three values are named with their true cause."""
+        found = {row: error for error in self.errors for row in error.lab.rows}
+        first, second, slipped = (found.get(row) for row in self.picked)
+        return sum(bool(half and half.swapped_with) for half in (first, second)) + bool(slipped and slipped.places)
 
 
-def true_rmse(study: Study, true: Floats) -> float:
-    """Return the default model's held-out RMSE against the true values of all rows, also those that were set aside."""
-    [held] = cross_validate(study, study.subsets()[0], Choices(), unwatched)
-    return float(np.sqrt(np.mean((held.predicted - true[held.rows]) ** 2)))
+class Trial:
+    """One study's true glucose values, to spoil and screen again and again."""
+
+    def __init__(self, study: Study, rng: np.random.Generator) -> None:
+        self.study, self.true = study, study.data.references[:, 0]
+        self.lab_values = numbered(list(zip(study.data.groups.tolist(), self.true.tolist(), strict=True)))
+        self._blend, self._rng = QuickBlend(study.data.to_fit, self.lab_values), rng
+        self.clean = self._screened(self.true, np.empty(0, np.intp))
+
+    def spoiled(self, count: int, least_change: float = 0.0) -> list[Draw]:
+        """Return up to so many screened draws, in which each of the three values has moved by at least this much."""
+        tried = islice(draws(self.true, self.lab_values, self._rng), 1000 * count)
+        large = (draw for draw in tried if np.abs(draw[0] - self.true)[draw[1]].min() >= least_change)
+        return [self._screened(wrong, picked) for wrong, picked in islice(large, count)]
+
+    def right_values_named(self, draw: Draw) -> int:
+        """Return how many of the named values were not changed."""
+        return sum(bool(np.all((draw.wrong == self.true)[error.lab.rows])) for error in draw.errors)
+
+    def quick_rmse(self, draw: Draw) -> float:
+        """Return the screen's own held-out RMSE against the true values of all rows, also those that are set aside."""
+        return float(np.sqrt(np.mean((self._blend.estimate(draw.wrong, ~draw.is_named).values - self.true) ** 2)))
+
+    def rmse(self, draw: Draw) -> float:
+        """Return the same of the default model, in cross-validation."""
+        suspects = [Suspect(0, error.lab.rows.tolist(), [], 0.0, 0.0, "") for error in draw.errors]
+        study = replace(self.study, data=replace(self.study.data, references=draw.wrong[:, None]), suspects=suspects)
+        [held] = cross_validate(study, study.subsets()[0], Choices(), unwatched)
+        return float(np.sqrt(np.mean((held.predicted - self.true[held.rows]) ** 2)))
+
+    def _screened(self, wrong: Floats, picked: Integers) -> Draw:
+        return Draw(wrong, picked, find_gross_errors(self._blend, wrong, self.lab_values, log10=False))
+
+
+def worst_cost(trial: Trial, spoiled: list[Draw], clean: float) -> float:
+    """Print what these draws cost, and return the default model's RMSE over the clean one's in the worst of them."""
+    quick = np.array([trial.quick_rmse(draw) for draw in spoiled]) / trial.quick_rmse(trial.clean)
+    cost = trial.rmse(spoiled[quick.argmax()]) / clean
+    print(f"    a quick fit is within {MOST_COST} in {np.sum(quick <= MOST_COST)}; the worst costs `auto` {cost:.2f}")
+    return cost
+
+
+def print_named(kind: str, trials: list[tuple[Trial, Draw]]) -> None:
+    """Print in how many of these draws every changed row is named, and with what else."""
+    complete = sum(draw.is_named[draw.wrong != trial.true].all() for trial, draw in trials)
+    right = sum(trial.right_values_named(draw) for trial, draw in trials)
+    causes = sum(draw.true_causes() for _, draw in trials)
+    print(f"  {kind}: all three are named in {complete} of {len(trials)}; {causes} true causes; {right} right values")
+
+
+def measure_small_sets(whole: Trial, rng: np.random.Generator) -> None:
+    """Print the figures of gross draws in small sets of the lab values. Gross is by each small set's own RMSE."""
+    trials = []
+    for _ in range(SMALL_SETS):
+        rows = np.flatnonzero(np.isin(whole.lab_values, rng.choice(whole.lab_values.max() + 1, SMALL, replace=False)))
+        trials.append(Trial(replace(whole.study, data=whole.study.data.take(rows)), rng))
+    spoiled = [(trial, draw) for trial in trials for draw in trial.spoiled(2, GROSS * trial.quick_rmse(trial.clean))]
+    print_named(f"gross draws among {SMALL} values", spoiled)
+    print(f"    clean, {sum(bool(trial.clean.errors) for trial in trials)} of {SMALL_SETS} such sets have a suspect")
 
 
 def measure(name: str) -> bool:
-    """Print one set's figures, and return whether every trained draw was named in full and cost little."""
+    """Print one set's figures, and return whether all its gross draws were named in full and the worst cost little."""
     study = load_study(Data([SHARED / "data" / f"raman-{name}.csv"], "glucose", group="group"), Choices())
-    true, rng = study.data.references[:, 0], np.random.default_rng(SEED)
-    lab_values = numbered(list(zip(study.data.groups.tolist(), true.tolist(), strict=True)))
-    started = time.process_time()
-    clean = true_rmse(study, true)
-    validated = time.process_time()
-    false_names = len(screen(study, true).suspects)
-    share = (time.process_time() - validated) / (validated - started)
-    print(f"{name}: RMSE {clean:.3g}, {false_names} suspects if clean; screening takes {share:.0%} of the folds' time")
+    rng = np.random.default_rng(SEED)
+    trial = Trial(study, rng)
+    clean = trial.rmse(trial.clean)
+    print(f"{name}: RMSE {clean:.3g}, {len(trial.clean.errors)} suspects if clean")
 
-    sizes, is_named = [], []
-    for wrong, picked in islice(draws(true, lab_values, rng), DRAWS):
-        sizes += list(np.abs(wrong - true)[picked] / clean)
-        is_named += list(np.isin(picked, rows_of(screen(study, wrong).suspects)))
+    spoiled = trial.spoiled(DRAWS)
+    sizes = np.concatenate([np.abs(draw.wrong - trial.true)[draw.picked] / clean for draw in spoiled])
+    is_named = np.concatenate([draw.is_named[draw.picked] for draw in spoiled])
     for low, high in pairwise(SIZES):
-        named = [named for size, named in zip(sizes, is_named, strict=True) if low <= size < high]
-        print(f"  any draw: {sum(named)} of {len(named)} values that moved by {low:g} to {high:g} RMSEs are named")
+        named = is_named[(low <= sizes) & (sizes < high)]
+        print(f"  any draw: {named.sum()} of {len(named)} values that moved by {low:g} to {high:g} RMSEs are named")
+    worst_cost(trial, spoiled, clean)
 
-    gross = (draw for draw in draws(true, lab_values, rng) if np.abs(draw[0] - true)[draw[1]].min() >= GROSS * clean)
-    is_complete, explained, innocent, costs = [], 0, 0, []
-    for wrong, picked in islice(gross, DRAWS):
-        spoiled = screen(study, wrong)
-        causes = {row: suspect.cause for suspect in spoiled.suspects for row in suspect.rows}
-        is_complete.append(set(np.flatnonzero(wrong != true)) <= set(causes))
-        explained += sum(
-            word in causes.get(row, "") for row, word in zip(picked, ("swap", "swap", "slip"), strict=True)
-        )
-        innocent += sum(bool(np.all(wrong[suspect.rows] == true[suspect.rows])) for suspect in spoiled.suspects)
-        if len(costs) < TRAINED:
-            costs.append(true_rmse(spoiled, true) / clean)
-    print(f"  gross draws: all three are named in {sum(is_complete)} of {DRAWS}, and {innocent} right values with them")
-    print(
-        f"  {explained} of {3 * DRAWS} get their true cause; RMSE over the clean model's: {np.round(costs, 2)}",
-        flush=True,
-    )
-    return all(is_complete[:TRAINED]) and max(costs) <= MOST_COST
+    gross = trial.spoiled(DRAWS, GROSS * clean)
+    print_named("gross draws", [(trial, draw) for draw in gross])
+    cost = worst_cost(trial, gross, clean)
+    measure_small_sets(trial, rng)
+    return cost <= MOST_COST and all(draw.is_named[draw.picked].all() for draw in gross)
 
 
 def main() -> bool:

@@ -13,14 +13,18 @@ from titerwatch.models.concentration.quick_blend import Estimates
 
 # A miss is the distance between a lab value and its estimate, in half-widths of the 95% interval: two sigmas or more.
 ORDINARY_MISS = 1.0
-DOUBTFUL_MISS = 1.5  # from which a value is too doubtful to judge the others by
-SWAP_MISS = 1.8  # from which two values that fit each other's spectra are errors: their misses' root mean square
+DOUBTFUL_MISS = 1.5  # from which a value cannot judge the others, and two that fit each other's spectra are swapped
 SLIP_MISS = 2.3  # from which a value is an error if moving its decimal point makes it fit
 LONE_MISS = 4.0  # from which it is one though nothing explains it
 HARMLESS = 4.0  # times the RMSE: a lone miss that is smaller spoils no fit, however precise its own level may be
-MENDED_SHARE = 0.5  # of a value's distance from its estimate, which may remain once it is corrected
+MENDED_SHARE = 0.55  # of a value's distance from its estimate, which may remain once it is corrected
 MOST_GROWTH = 0.4  # of the level: a half-width that grew faster would be following the gross errors themselves
 PLACES = (-3, -2, -1, 1, 2, 3)  # by which a decimal point may have slipped; three is a mark for thousands
+
+
+def with_point_moved[Value: (float, Floats)](value: Value, places: int, log10: bool) -> Value:
+    """Return a value, or its logarithm, as it is with its decimal point moved so many places to the right."""
+    return value + places if log10 else value * 10.0**places
 
 
 class Evidence(NamedTuple):
@@ -51,6 +55,12 @@ class GrossError(NamedTuple):
     swapped_with: LabValue | None = None
     places: int = 0  # the power of ten that would make it fit
 
+    def repaired(self, log10: bool) -> float | None:
+        """Return the value that the explanation implies, or None if there is no explanation."""
+        if self.swapped_with:
+            return self.swapped_with.value
+        return with_point_moved(self.lab.value, self.places, log10) if self.places else None
+
 
 class Judge:
     """Holds lab values against their estimates, by how far the trusted values lie from theirs."""
@@ -61,7 +71,8 @@ class Judge:
         self._range = float(trusted.min()), float(trusted.max())
         self._rmse = float(np.sqrt(np.mean((evidence.estimates.values[evidence.is_trusted] - trusted) ** 2)))
         self._interval = _usual_interval(evidence, log10)
-        self.doubtful = sorted(self._doubtful_values(), key=self._miss, reverse=True)  # the worst first
+        self._distant = sorted(self._distant_values(), key=self._miss, reverse=True)  # the worst first
+        self.doubtful = [lab for lab in self._distant if self._miss(lab) > DOUBTFUL_MISS]
 
     def gross_errors(self) -> list[GrossError]:
         """Return the values that are gross errors: the swaps, and then the others, the worst first."""
@@ -78,25 +89,25 @@ class Judge:
             least_miss = SLIP_MISS if could_be_swapped else LONE_MISS
             if places := self._slip(lab):
                 errors.append(GrossError(lab, places=places))
-            elif self._misses_alone(lab, least_miss) and not self._is_extreme(lab):
+            elif self._misses_alone(lab, least_miss, least_miss) and not self._is_extreme(lab):
                 errors.append(GrossError(lab))
         return errors
 
-    def _doubtful_values(self) -> list[LabValue]:
-        """Return each value that misses by a doubtful amount, with the rows that share in the miss.
+    def _distant_values(self) -> list[LabValue]:
+        """Return each value that lies outside its interval, with the rows that share in the miss.
 
         Rows can have one value by design, as in a dilution series, and one of them be mixed up while the rest fit.
         """
-        evidence, doubtful = self._evidence, []
+        evidence, distant = self._evidence, []
         distances = np.abs(evidence.estimates.values - evidence.y)
         for number in np.unique(evidence.replicates[distances > self._interval.constant]):
             rows = np.flatnonzero(evidence.replicates == number)
             whole, furthest = self._lab_value(rows), self._lab_value(rows[distances[rows] >= distances[rows].max() / 2])
             stands_apart = self._miss(whole) <= DOUBTFUL_MISS and self._miss(furthest) > SLIP_MISS
             lab = furthest if stands_apart else whole
-            if self._miss(lab) > DOUBTFUL_MISS:
-                doubtful.append(lab)
-        return doubtful
+            if self._miss_of(lab, lab.value) > ORDINARY_MISS:
+                distant.append(lab)
+        return distant
 
     def _lab_value(self, rows: Integers) -> LabValue:
         """Return the value that these rows share, with the median of what their spectra say."""
@@ -116,12 +127,12 @@ class Judge:
         """
         return abs(value - lab.estimate) / self._half_width((value + lab.estimate) / 2)
 
-    def _misses_alone(self, lab: LabValue, least_miss: float) -> bool:
-        """Return whether a value misses by this much, even in units of the blend's disagreement about its spectra.
+    def _misses_alone(self, lab: LabValue, least_miss: float, disagreements: float) -> bool:
+        """Return whether a value misses by this much, and by so many of the blend's disagreements about its spectra.
 
-        The members disagree about an unusual spectrum, which is then no witness without the other half of a swap.
+        The members disagree about an unusual spectrum, which is then a poor witness, unless a repair makes it fit.
         """
-        least_distance = max(least_miss * lab.disagreement, HARMLESS * self._rmse)
+        least_distance = max(disagreements * lab.disagreement, HARMLESS * self._rmse)
         return self._miss(lab) > least_miss and abs(lab.value - lab.estimate) > least_distance
 
     def _half_width(self, level: float) -> float:
@@ -129,20 +140,28 @@ class Judge:
         return _half_width_at(level, self._interval, self._log10)
 
     def _mends(self, *corrections: tuple[LabValue, float]) -> bool:
-        """Return whether these new values take away most of the distance, and each is nearer and no gross error."""
+        """Return whether these new values take away most of the distance, and each is no gross error."""
         before = np.array([abs(lab.value - lab.estimate) for lab, _ in corrections])
         after = np.array([abs(value - lab.estimate) for lab, value in corrections])
-        is_nearer = (after < before).all() and np.linalg.norm(after) <= MENDED_SHARE * np.linalg.norm(before)
+        is_nearer = np.linalg.norm(after) <= MENDED_SHARE * np.linalg.norm(before)
         return bool(is_nearer) and all(self._miss_of(lab, value) < LONE_MISS for lab, value in corrections)
 
     def _possible_swaps(self) -> list[tuple[LabValue, LabValue]]:
-        """Return each pair of values that miss their own spectra, and fit each other's."""
+        """Return each pair of values that miss their own spectra, and fit each other's.
+
+        Both must be doubtful, unless one is a plain error: its other half may be a rare sample, and poorly estimated.
+        """
         return [
             (first, second)
-            for first, second in combinations(self.doubtful, 2)
-            if math.hypot(self._miss(first), self._miss(second)) > math.sqrt(2) * SWAP_MISS
+            for first, second in combinations(self._distant, 2)
+            if (self._miss(second) > DOUBTFUL_MISS or self._wants_a_partner(first))
             and self._mends((first, second.value), (second, first.value))
         ]
+
+    def _wants_a_partner(self, lab: LabValue) -> bool:
+        """Return whether a value is a plain error that no slipped decimal point puts right."""
+        moved = with_point_moved(lab.value, self._slip(lab), self._log10)
+        return self._miss(lab) > SLIP_MISS and self._miss_of(lab, moved) > ORDINARY_MISS
 
     def _case_for_swapping(self, first: LabValue, second: LabValue) -> float:
         """Return how much squared miss a swap would take away. A miss that a slip also explains counts for half."""
@@ -151,9 +170,9 @@ class Judge:
 
     def _slip(self, lab: LabValue) -> int:
         """Return the power of ten that mends this value best, or zero if none does or its miss is too small."""
-        if not self._misses_alone(lab, SLIP_MISS):
+        if not self._misses_alone(lab, SLIP_MISS, ORDINARY_MISS):
             return 0
-        moved = {places: lab.value + places if self._log10 else lab.value * 10.0**places for places in PLACES}
+        moved = {places: with_point_moved(lab.value, places, self._log10) for places in PLACES}
         # Near zero every further place fits about as well, so of those that fit, the fewest are likeliest.
         places = min(PLACES, key=lambda places: (max(self._miss_of(lab, moved[places]), ORDINARY_MISS), abs(places)))
         # A true extreme looks like a slip to models that level off. A linear one follows it.

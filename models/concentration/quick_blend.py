@@ -10,7 +10,7 @@ from titerwatch.models.fitting.features import FILTERS, HALVES, INNER, QUARTERS,
 from titerwatch.models.fitting.library import blend_shares, is_usable, matern_kernel
 from titerwatch.models.fitting.parts import Part
 from titerwatch.models.fitting.recipes import fixed
-from titerwatch.models.fitting.ridge import Ridge, Rows
+from titerwatch.models.fitting.ridge import PENALTIES, Ridge, Rows
 from titerwatch.models.fitting.views import Views
 
 SMOOTHED, SLOPE = FILTERS[0], FILTERS[2]
@@ -60,6 +60,24 @@ class QuickBlend:
             linear=y + linear @ blend_shares(linear[is_trusted], STYLE),
             disagreement=np.sqrt((errors - blended[:, None]) ** 2 @ shares),
         )
+
+    def error_forms(self) -> Floats:
+        """Return a matrix for each member and penalty, of shape (models, groups, groups). It is for few groups.
+
+        With `y` one value a group, `y @ form @ y` is the sum of the squared leave-one-out errors of a fit to the
+        groups' mean features.
+        """
+        count = self._groups.max() + 1
+        averaging = (self._groups == np.arange(count)[:, None]) / np.bincount(self._groups)[:, None]
+        forms = []
+        for x in filter(is_usable, (averaging @ member for member in self._members)):
+            centred = x - x.mean(axis=0)
+            gram = centred @ centred.T * (count / np.sum(centred**2))
+            # One less the hat matrix, whose rows over their diagonal entries give the leave-one-out errors.
+            residuals = np.linalg.inv(gram / PENALTIES[:, None, None] + np.eye(count)) - 1 / count
+            errors = residuals / np.diagonal(residuals, axis1=1, axis2=2)[:, :, None]
+            forms += list(errors.mT @ errors)
+        return np.array(forms)
 
 
 def _errors(x: Floats, y: Floats, is_trusted: Mask, rows: Rows) -> Floats:

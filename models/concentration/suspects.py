@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from titerwatch.core.arrays import Floats, Integers
+from titerwatch.core.arrays import Floats, Integers, Mask
 from titerwatch.core.concentration.manifest import LOW_R2
 from titerwatch.core.text.units import readable
 from titerwatch.models.choices import Choices
 from titerwatch.models.concentration.gross_errors import Evidence, GrossError, Judge
-from titerwatch.models.concentration.quick_blend import QuickBlend
+from titerwatch.models.concentration.quick_blend import Estimates, QuickBlend
+from titerwatch.models.concentration.repairs import values_to_repair
 from titerwatch.models.concentration.study import Study, Suspect
 from titerwatch.models.data.groups import numbered
 from titerwatch.models.data.notes import listed
@@ -52,21 +53,43 @@ def screened(study: Study, choices: Choices) -> Study:
 def find_gross_errors(blend: QuickBlend, y: Floats, replicates: Integers, log10: bool) -> list[GrossError]:
     """Return the values of `y` that are gross errors. `replicates` numbers the rows that share a lab value.
 
-    One error spoils the fit enough to hide the next. So the worst values are first all held aside, and judged by a fit
-    of the rest. That flatters the rest, so any errors are judged again once the plainly innocent are back.
+    One error spoils the fit enough to hide the next. So the likeliest are first all held aside, and judged by a fit of
+    the rest. Any errors are then judged again by a fit that has their repairs, since it lacks fewer of their like.
     """
     if blend.is_empty:
         return []
-    most = max(FEW, int(MOST_SHARE * (replicates.max() + 1)))
-    evidence = _with_the_worst_aside(blend, y, replicates, most)
+    most, is_small = max(FEW, int(MOST_SHARE * (replicates.max() + 1))), replicates.max() < SMALL_SET
+    if is_small:
+        evidence = _with_the_repairable_aside(blend, y, replicates, log10, most)
+    else:
+        evidence = _with_the_worst_aside(blend, y, replicates, most)
     judge = Judge(evidence, log10)
-    if not judge.gross_errors():
+    if not (errors := judge.gross_errors()):
         return []
+    # Holding right values aside flatters the rest. In a small set, though, a wrong one that came back would spoil it.
     is_trusted = ~np.isin(np.arange(len(y)), [row for lab in judge.doubtful[:most] for row in lab.rows])
-    estimates = blend.estimate(y, is_trusted)
+    if is_small:
+        is_trusted &= evidence.is_trusted
+    estimates = _with_repairs(blend, y, is_trusted, errors, log10)
     if np.mean((estimates.values - y)[is_trusted] ** 2) >= (1 - LOW_R2) * y[is_trusted].var():
         return []  # spectra that say little of the analyte cannot contradict the lab
     return Judge(evidence._replace(estimates=estimates, is_trusted=is_trusted), log10).gross_errors()[:most]
+
+
+def _with_repairs(blend: QuickBlend, y: Floats, is_trusted: Mask, errors: list[GrossError], log10: bool) -> Estimates:
+    """Return the estimates from a fit of the trusted rows, and of these errors as they are explained."""
+    repaired, is_fitted = y.copy(), is_trusted.copy()
+    for error in errors:
+        if (value := error.repaired(log10)) is not None:
+            repaired[error.lab.rows], is_fitted[error.lab.rows] = value, True
+    return blend.estimate(repaired, is_fitted)
+
+
+def _with_the_repairable_aside(blend: QuickBlend, y: Floats, replicates: Integers, log10: bool, most: int) -> Evidence:
+    """Return the evidence of a fit without those values, at most `most`, whose repair would improve the fit most."""
+    forms, values = blend.error_forms(), y[np.unique(replicates, return_index=True)[1]]
+    is_trusted = ~np.isin(replicates, list(values_to_repair(forms, values, log10, most)) if len(forms) else [])
+    return Evidence(y, replicates, blend.estimate(y, is_trusted), is_trusted, np.full(len(y), np.inf))
 
 
 def _with_the_worst_aside(blend: QuickBlend, y: Floats, replicates: Integers, most: int) -> Evidence:
@@ -82,8 +105,6 @@ def _with_the_worst_aside(blend: QuickBlend, y: Floats, replicates: Integers, mo
         usual, half_the_worst = float(np.quantile(distances[is_trusted], 0.8)), distances.max() / 2
         # A distance under half of the worst may be only its echo, and waits for the next round.
         standing_out = int(np.sum(distances > max(STANDS_OUT * usual, half_the_worst)))
-        if not standing_out and len(held) < FEW and replicates.max() < SMALL_SET and half_the_worst:
-            standing_out = 1
         worst = list(dict.fromkeys(replicates[np.argsort(-distances)[:standing_out]].tolist()))[: most - len(held)]
         if not worst:
             return Evidence(y, replicates, estimates, is_trusted, most_distance)

@@ -130,6 +130,15 @@ def test_a_wrong_value_that_nothing_explains_is_named_too(rng):
     assert suspects_in(table) == {"s0": "a wrong value, the wrong sample or a faulty spectrum"}
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_three_errors_among_fourteen_values_do_not_hide_each_other(seed):
+    rng = np.random.default_rng(seed)
+    table = table_of([3.0, 17.0, 12.0, *rng.uniform(0, 20, 11)], rng)
+    table.loc[:2, "glucose"] = 17.0, 3.0, 1.2
+    slip = "likely a slipped decimal point, since 12 would fit"
+    assert suspects_in(table) == {"s0": "likely swapped with s1", "s1": "likely swapped with s0", "s2": slip}
+
+
 def test_two_samples_of_a_dilution_series_are_named_without_the_others_of_their_levels(rng):
     table = table_of(np.repeat(np.arange(1.0, 16), 4), rng)
     table.loc[[4, 50], "glucose"] = table.glucose[[50, 4]].to_numpy()
