@@ -25,16 +25,13 @@ def change_batch(
     if not isinstance(command, requests.Batch):
         histories = _concerned(histories, single_spaced(command.batch))
     present, lines = now(), []
-    questions: list[str] = []
-    running = {history.periods.at(present).batch for history in histories}
-    if isinstance(command, requests.EndBatch) and command.batch is None and len(running) > 1:
-        questions.append(f"this ends each of {', '.join(sorted(running))}; did you mean to name one?")
+    questions = [_about_several(histories, command)]
     for history in histories:
         editor = _Editor(config, journal, history, user, present)
         lines.append(f"{history.monitor}: {editor.carry_out(command)}")
-        questions += filter(None, editor.questions)
-    if questions and command.asks:
-        raise requests.QuestionError(list(dict.fromkeys(questions)))
+        questions += editor.questions
+    if any(questions) and command.asks:
+        raise requests.QuestionError(list(dict.fromkeys(filter(None, questions))))
     return lines
 
 
@@ -50,6 +47,16 @@ def _concerned(histories: list[History], batch: str | None) -> list[History]:
     if running := [history for history in histories if history.periods.at(now()).batch]:
         return running
     raise TiterwatchError("no batch is declared to be running; name the one to end")
+
+
+def _about_several(histories: Sequence[History], command: requests.BatchChange) -> str | None:
+    """Question a command that would end different batches at once, as those of several vessels."""
+    is_start = isinstance(command, requests.Batch) and command.batch is not None and command.start is None
+    is_end = isinstance(command, requests.EndBatch) and command.batch is None
+    ending = {history.periods.at(now()).batch for history in histories} - {"", command.batch}
+    if (is_start or is_end) and len(ending) > 1:
+        return f"this ends each of {', '.join(sorted(ending))}; did you mean it for one monitor or vessel?"
+    return None
 
 
 class _Editor:

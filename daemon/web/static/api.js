@@ -24,12 +24,12 @@ export const send = (path, body, method = "POST") =>
   request(path, { method, signal: null, body: JSON.stringify(body), headers: { "Content-Type": "application/json" } });
 
 // Each field is a label and the properties of its input. The form stays open until `submit` succeeds.
-export function ask(title, fields, submit, warning = "") {
+export function ask(title, fields, submit, { warning = "", accept = "OK" } = {}) {
   const inputs = fields.map(([, { options, ...properties }]) =>
     Object.assign(options ? element("select", "", ...options.map((one) => new Option(...one))) : element("input", ""), properties));
   const [problem, cancel] = [element("p", "problem", warning), Object.assign(element("button", "", "Cancel"), { type: "button" })];
   const labels = fields.map(([label], index) => element("label", "", label, inputs[index]));
-  const form = element("form", "", element("h2", "", title), ...labels, problem, element("button", "", "OK"), cancel);
+  const form = element("form", "", element("h2", "", title), ...labels, problem, element("button", "", accept), cancel);
   const dialog = document.body.appendChild(element("dialog", "ask", form));
   cancel.onclick = () => dialog.close();
   form.onsubmit = async (event) => {
@@ -42,6 +42,7 @@ export function ask(title, fields, submit, warning = "") {
     }
   };
   dialog.showModal();
+  if (warning) cancel.focus(); // so that a second press of Enter confirms nothing
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.remove() ?? dialog.returnValue === "done")));
 }
 

@@ -43,7 +43,8 @@ async function changeOrAsk(command) {
   } catch (error) {
     if (error.status !== QUESTIONED) throw error;
     const question = `${error.message[0].toUpperCase()}${error.message.slice(1)}`;
-    if (!(await ask("Go ahead as typed?", [], () => change(command), question))) throw new Error(question);
+    const words = { warning: question, accept: "Go ahead as typed" };
+    if (!(await ask("Is this a slip?", [], () => change(command), words))) throw new Error(question);
   }
 }
 

@@ -181,8 +181,11 @@ def test_each_vessel_keeps_its_batch_when_anothers_is_ended_or_renamed(tmp_path)
     output("batch", path, "A1", "--monitor", "line.R1")
     output("batch", path, "A2", "--monitor", "line.R2")
     assert "each of A1, A2" in refusal("batch", path, "--end")
+    assert "each of A1, A2" in refusal("batch", path, "A3")
     output("batch", path, "A1", "--end")
     output("batch", path, "A2", "--rename", "A3", "--reason", "typo")
     listed = [(row["monitor"], row["batch"], row["state"]) for row in records("batches", path)]
     assert listed == [("line.R1", "A1", "ended"), ("line.R2", "A3", "running")]
-    assert [part["monitor"] for part in records("report", path, "A3", "--monitor", "line")[0]["monitors"]] == ["line.R2"]
+    assert [part["monitor"] for part in records("report", path, "A3", "--monitor", "line")[0]["monitors"]] == [
+        "line.R2"
+    ]

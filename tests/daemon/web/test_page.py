@@ -5,6 +5,7 @@ import urllib.error
 import urllib.request
 from functools import partial
 
+import pytest
 from playwright.sync_api import expect
 
 from support.in_process import output
@@ -58,6 +59,7 @@ def fill_in(page, title, **fields):
     form.get_by_text("OK", exact=True).click()
 
 
+@pytest.mark.long
 def test_a_slip_is_questioned_and_a_mistyped_batch_is_renamed_alone(line, page):
     def act(batch, action, **fields):
         page.locator(".batch", has_text=batch).get_by_role("button", name=action).click()
@@ -72,7 +74,8 @@ def test_a_slip_is_questioned_and_a_mistyped_batch_is_renamed_alone(line, page):
     page.click("#batch")
     fill_in(page, "Set the batch", batch="B140", phase="runnig")
     fill_in(page, "Log in", name="ann", password="a long password")
-    page.locator("dialog.ask", has_text="Go ahead as typed?").get_by_text("Cancel").click()
+    expect(page.get_by_text("Is this a slip?")).to_be_visible()
+    page.keyboard.press("Enter")
     expect(page.locator(".ask .problem")).to_have_text("The phase 'runnig' is new; did you mean 'running'?")
     fill_in(page, "Set the batch", phase="runs")
     expect(page.locator("dialog.ask")).to_have_count(0)
@@ -83,7 +86,7 @@ def test_a_slip_is_questioned_and_a_mistyped_batch_is_renamed_alone(line, page):
     assert [(result.batch, result.phase) for result in line.results()] == [("B103", ""), ("B104", "runs")]
     page.click("#batch")
     fill_in(page, "Set the batch", batch="B 105")
-    fill_in(page, "Go ahead as typed?")
+    page.get_by_role("button", name="Go ahead as typed").click()
     expect(page.locator(".batch").first).to_contain_text("B 105")
     page.get_by_role("link", name="B104").click()
     expect(page.locator("body")).to_contain_text("Reviewed by Ann Lee")
