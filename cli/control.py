@@ -23,7 +23,7 @@ Correction = Annotated[str | None, Option(help="Why; needed to change what is al
 Monitor = Annotated[str | None, Option(help="Needed if the config has several.")]
 Since = Annotated[str | None, Option("--from", help="Such as '2027-03-01 08:00', in this computer's zone.")]
 Until = Annotated[str | None, Option(help="Likewise.")]
-_LAB_KEYS = "sample", "time", "analyte", "value", "unit"
+_LAB_KEYS = "sample", "time", "analyte", "value", "unit", "bound"
 model = typer.Typer(help="Try a candidate model in shadow, compare it, promote it or roll back.", no_args_is_help=True)
 
 
@@ -96,10 +96,11 @@ def sampled(
 @with_option_groups
 def lab(
     config: Path,
-    sheet: Path,
+    sheet: Annotated[Path, Argument(help="A lab sheet, or an analyser's export.")],
     monitor: Monitor = None,
     tolerance_minutes: Annotated[float, Option(min=0, help="How far a sampling time may be from a result's.")] = 10,
     reason: Correction = None,
+    sample: Annotated[list[str] | None, Option(help="Take only such samples or vessels, as 'R2-*'.")] = None,
     *,
     reading: TableReading,
     json: AsJson = False,
@@ -108,18 +109,19 @@ def lab(
     from titerwatch.daemon.commands.inbox import send
     from titerwatch.daemon.commands.requests import Lab
     from titerwatch.daemon.config.file import load_config
-    from titerwatch.workflows.lab_sheet import lab_rows, lab_units
+    from titerwatch.workflows.lab_sheet import read_for_monitor
 
-    name, loaded = chosen_monitor(config, monitor), load_config(config)
-    rows, notes = lab_rows(sheet, lab_units(loaded, name), read_settings(reading))
-    for note in notes:
+    loaded = load_config(config)
+    name = loaded.meant_monitor(monitor)
+    found = read_for_monitor(sheet, loaded, name, sample or [], read_settings(reading))
+    for note in (*found.notes, *found.faults):
         tell(printable(note))
-    reply = send(loaded, Lab(name, sheet.name, rows, tolerance_minutes, reason))
+    reply = send(loaded, Lab(name, sheet.name, found.rows, tolerance_minutes, reason))
     for line in reply.lines:
         (tell if json else print)(printable(line))
     if json:
         stored = (lab_result.public() for lab_result in reply.lab_results)
-        print_json({key: record[key] for key in _LAB_KEYS} for record in stored)
+        print_json({key: record[key] for key in _LAB_KEYS if key != "bound" or record[key]} for record in stored)
 
 
 def user(config: Path, name: str, remove: Annotated[bool, Option("--remove")] = False) -> None:
@@ -209,12 +211,7 @@ def chosen_monitors(config: Path, name: str | None) -> list[str]:
     from titerwatch.daemon.config.file import load_config
 
     loaded = load_config(config)
-    if name is not None:
-        return loaded.monitors_called(name)
-    written = {full.removesuffix(f".{monitor.vessel}") for full, monitor in loaded.monitors.items()}
-    if len(written) > 1:
-        raise TiterwatchError(f"say with --monitor which is meant: {', '.join(loaded.monitors)}")
-    return list(loaded.monitors)
+    return loaded.monitors_called(loaded.meant_monitor(name))
 
 
 def chosen_monitor(config: Path, name: str | None) -> str:

@@ -47,6 +47,8 @@ def check_config(path: Path) -> Config:
         mistakes += output_mistakes(Outputs.model_validate(document.get("outputs", {}), context={"folder": folder}))
     if config is not None:
         mistakes += state_mistakes(config) + server_mistakes(config)
+        for name, lab_folder in config.lab.folders.items():
+            mistakes += _under(f"lab.folders.{name}", lab_folder.source.mistakes())
     if config is None or mistakes:
         raise ConfigError(path, mistakes)
     return config

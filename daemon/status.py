@@ -76,7 +76,7 @@ def read_collections(config: Config) -> dict[str, Collected]:
 def status(config: Config, journal: JournalReader) -> Status:
     """Return how the service is doing, whether or not its daemon runs."""
     heartbeat = read_heartbeat(config.state)
-    unread_files, problem_files = journal.files.problems(list(config.sources), MAX_PROBLEM_FILES)
+    unread_files, problem_files = journal.files.problems([*config.sources, *config.lab.subjects], MAX_PROBLEM_FILES)
     alarms = with_next_steps(config, journal, journal.alarms.open())
     monitors = _monitors(config, journal, heartbeat) if heartbeat else {}
     collecting = collections(config, journal)

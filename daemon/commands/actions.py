@@ -13,6 +13,7 @@ from titerwatch.daemon.commands.batches.reviews import record_review
 from titerwatch.daemon.commands.lab.bias import update_bias_alarm
 from titerwatch.daemon.commands.lab.grab_samples import mark
 from titerwatch.daemon.commands.lab.importing import import_lab
+from titerwatch.daemon.commands.lab.routing import monitors_of_sample
 from titerwatch.daemon.commands.limits import learn_limits
 from titerwatch.daemon.commands.models import deploy
 from titerwatch.daemon.commands.next_steps import next_step
@@ -69,7 +70,7 @@ def _act(command: commands.Command, user: str, config: Config, journal: Journal)
             with _following_bias(config, journal, [command.monitor]):
                 return [deploy(journal, config.state, command, user)]
         case commands.Sampled():
-            monitors = _named_or_all(config, command.monitors)
+            monitors = monitors_of_sample(config, _named_or_all(config, command.monitors), command.sample)
             with _following_bias(config, journal, monitors):
                 return [mark(journal, name, command, user) for name in monitors]
         case commands.Lab():
@@ -103,13 +104,15 @@ def _following_bias(config: Config, journal: Journal, monitors: list[str]) -> It
 
 def _import_lab(command: commands.Lab, user: str, config: Config, journal: Journal) -> commands.Reply:
     """Store a sheet's values, and return the reply, with the next step for any alarm that they may help to clear."""
-    monitor_named(config, command.monitor)
-    with _following_bias(config, journal, [command.monitor]):
-        reply = import_lab(journal, command, user)
+    monitors = config.monitors_called(command.monitor)
+    with _following_bias(config, journal, monitors):
+        reply = import_lab(config, journal, command, user)
+    if command.is_unattended:
+        return reply
     steps = {
         f"The alarm `{event.kind}` stands. {step}."
         for event in journal.alarms.latest_events()
-        if event.active and event.subject == command.monitor and (step := next_step(config, journal, event.key))
+        if event.active and event.subject in monitors and (step := next_step(config, journal, event.key))
     }
     return replace(reply, lines=[*sorted(steps), *reply.lines])
 

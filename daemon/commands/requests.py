@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.config.lab import MAX_TOLERANCE_MINUTES
 from titerwatch.daemon.journal.records import LabResult
 
 Words = Annotated[str, Meta(max_length=1000, pattern=r"\S")]
@@ -14,7 +15,6 @@ FullName = Annotated[str, Meta(max_length=100, pattern=r"\S")]
 Time = Annotated[int, Meta(ge=0, le=2**52)]
 Step = Literal["shadow", "stop shadow", "promote", "roll back"]
 MAX_SHELF_HOURS = 24 * 7
-MAX_TOLERANCE_MINUTES = 10**6
 
 
 class _Command(msgspec.Struct, frozen=True, tag_field="do", tag=str.lower, forbid_unknown_fields=True):
@@ -145,9 +145,12 @@ class LabRow(msgspec.Struct, frozen=True):
     analyte: str
     sample: str
     time: int | None
-    value: float | None  # None withdraws an earlier one
+    value: float | None  # None withdraws an earlier one, unless there is a bound
     unit: str = ""
     time_note: str | None = None  # why the time that the sheet states cannot be used
+    bound: str = ""  # as a `LabResult` has it
+    is_analysis_time: bool = False  # its time is when an analyser measured it, and it was drawn before
+    vessel: str = ""  # as a column states it
 
 
 class Lab(_Command, frozen=True):
@@ -160,6 +163,7 @@ class Lab(_Command, frozen=True):
         float, Meta(ge=0, le=MAX_TOLERANCE_MINUTES)
     ]  # how far a sampling time may be from a result's
     reason: Words | None = None
+    is_unattended: bool = False  # from a watched folder: it stores what it can, and changes nothing that is stored
 
 
 class User(_Command, frozen=True):
@@ -207,6 +211,7 @@ class Reply(msgspec.Struct, frozen=True):
     lines: list[str]
     is_refusal: bool = False
     lab_results: list[LabResult] = []  # those that it has stored
+    left_out: list[str] = []  # a line for each lab value that it could not store
     questions: list[str] = []  # where it is refused only as it looks like a slip
 
 

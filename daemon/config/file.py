@@ -25,6 +25,7 @@ from titerwatch.core.files import model_bytes
 from titerwatch.core.samples.vessels import Vessel, vessel_in
 from titerwatch.core.text.names import sample_key
 from titerwatch.daemon.config.access import OpcUa, Web
+from titerwatch.daemon.config.lab import LabSettings
 from titerwatch.daemon.config.maintenance import DiskSettings, RetentionSettings
 from titerwatch.daemon.config.messages import explain, suggestion
 from titerwatch.daemon.config.plant import Plant
@@ -191,6 +192,7 @@ class Config(Settings):
     sources: dict[Name, AnySource] = Field(min_length=1)
     monitors: Annotated[dict[Name, Monitor], AfterValidator(_one_for_each_vessel)] = Field(min_length=1)
     priorities: Priorities = Field(default={})
+    lab: LabSettings = LabSettings()
     outputs: Outputs = Outputs()
     web: Web | None = None
     opcua: OpcUa | None = None
@@ -221,6 +223,13 @@ class Config(Settings):
     def variables(self, monitor: str) -> list[str]:
         """Return the names of the process variables that are read for a monitor."""
         return self.plant.variables(monitor) if self.plant else []
+
+    def meant_monitor(self, name: str | None, key: str = "--monitor") -> str:
+        """Return the name that is given, or else that of the only monitor, which may stand for several vessels."""
+        written = {full.removesuffix(f".{monitor.vessel}") for full, monitor in self.monitors.items()}
+        if name is None and len(written) > 1:
+            raise TiterwatchError(f"say with {key} which is meant: {', '.join(self.monitors)}")
+        return written.pop() if name is None else name
 
     def priority_of(self, key: AlarmKey) -> Priority:
         """Return an alarm's priority: the one that its monitor states, or else the config, or else the usual one."""
@@ -266,9 +275,10 @@ def parse_config(document: Document, path: Path) -> ParsedConfig:
     mistakes = [*_cross_reference_mistakes(document), *_aimless_monitors(document)]
     context = {"file": path.absolute(), "folder": path.absolute().parent}
     try:
-        return ParsedConfig(Config.model_validate(document, context=context), mistakes)
+        config = Config.model_validate(document, context=context)
     except ValidationError as error:
         return ParsedConfig(None, explain(error, Config) + mistakes)
+    return ParsedConfig(config, [*mistakes, *_lab_folders_with_no_monitor(config)])
 
 
 def read_yaml(path: Path) -> Document:
@@ -320,3 +330,12 @@ def _aimless_monitors(document: Document) -> Iterator[str]:
             fix = "to collect spectra for a first model, give `analytes: {NAME: UNIT}` instead"
             fix += ", or `assay` for plates with their own standards"
             yield f"monitors.{name}.model: this key is required; {fix}"
+
+
+def _lab_folders_with_no_monitor(config: Config) -> Iterator[str]:
+    """Yield a mistake for each of the lab's folders that does not say rightly which monitor its values are for."""
+    for name, folder in config.lab.folders.items():
+        try:
+            config.monitors_called(config.meant_monitor(folder.monitor, "this key"))
+        except TiterwatchError as error:
+            yield f"lab.folders.{name}.monitor: {error}"

@@ -69,6 +69,8 @@ ALTER TABLE lab ADD COLUMN unit TEXT NOT NULL DEFAULT '';
 ALTER TABLE lab ADD COLUMN tolerance INTEGER NOT NULL DEFAULT 0;     -- how far from `time` its result may be
 ALTER TABLE lab ADD COLUMN model TEXT NOT NULL DEFAULT '';           -- that gave the result
 ALTER TABLE lab ADD COLUMN doubt TEXT NOT NULL DEFAULT '';           -- why it says nothing about the model's bias
+ALTER TABLE lab ADD COLUMN bound TEXT NOT NULL DEFAULT '';           -- such as <0.02, in place of a value
+ALTER TABLE lab ADD COLUMN analysed INTEGER NOT NULL DEFAULT 0;      -- when, if its export stated no sampling time
 ALTER TABLE lab ADD COLUMN is_predicted INTEGER NOT NULL DEFAULT 1;  -- if not, `predicted` and `half_width` are 0
 CREATE INDEX lab_reach ON lab (monitor, time + tolerance);
 

@@ -1,5 +1,6 @@
 """What the journal gives back."""
 
+import math
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -131,7 +132,7 @@ class LabResult(msgspec.Struct, frozen=True):
     analyte: str
     sample: str
     time: int
-    value: float | None  # None withdraws the one that it supersedes
+    value: float | None  # None, with no bound, withdraws the one that it supersedes
     result: int  # the one that it is joined to, or 0
     predicted: float | None
     half_width: float  # of the prediction's interval
@@ -141,6 +142,31 @@ class LabResult(msgspec.Struct, frozen=True):
     tolerance: int = 0  # how far from its time a result may be
     model: str = ""  # that gave the result
     doubt: str = ""  # why the difference says nothing about the model's bias; empty if it does
+    bound: str = ""  # in place of a value that is out of range: `<0.02`, `>100`, `<range` or `>range`
+    analysed: int = 0  # when an analyser measured it, if that is the only time that its export stated
+
+    @property
+    def is_withdrawal(self) -> bool:
+        """Return whether it only takes back the one that it supersedes."""
+        return self.value is None and not self.bound
+
+    @property
+    def limit(self) -> float | None:
+        """Return the number in its bound, if there is one."""
+        return float(self.bound[1:]) if self.bound[-1:].isdigit() else None
+
+    @property
+    def least_difference(self) -> float | None:
+        """Return the difference or, for a bound, how large it is at least. A prediction within the bound gives None."""
+        if self.predicted is None or (limit := self.limit) is None:
+            return self.difference
+        low, high = (limit, math.inf) if self.bound.startswith(">") else (0.0 if limit >= 0 else -math.inf, limit)
+        return None if low < self.predicted < high else self.predicted - min(max(self.predicted, low), high)
+
+    @property
+    def text(self) -> str:
+        """Return its value or its bound, as people write it."""
+        return self.bound if self.value is None else f"{self.value:g}"
 
     @property
     def difference(self) -> float | None:

@@ -32,6 +32,7 @@ KINDS = {
     "plate": Kind("instrument", "high"),
     "control": Kind("instrument", "medium"),
     "standard": Kind("instrument", "medium"),
+    "lab": Kind("system", "medium"),
     "gap": Kind("instrument", "low"),
     "bias": Kind("model", "medium"),
     "disk": Kind("system", "high"),

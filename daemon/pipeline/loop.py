@@ -19,6 +19,7 @@ from titerwatch.daemon.pipeline.arrivals.queues import ATTEMPTS
 from titerwatch.daemon.pipeline.arrivals.sources import Sources
 from titerwatch.daemon.pipeline.bundles.jobs import STRANDED
 from titerwatch.daemon.pipeline.forwarder import Forwarders
+from titerwatch.daemon.pipeline.lab.folders import LabFolders
 from titerwatch.daemon.pipeline.mailbox import Mailbox
 from titerwatch.daemon.pipeline.plant_link import PlantLink
 from titerwatch.daemon.pipeline.recorder import Recorder
@@ -45,6 +46,7 @@ class Pipeline:
         self._bundles = self._recorder.bundles
         self._mailbox = Mailbox()
         self._sources = Sources(config, journal, self._mailbox)
+        self._lab = LabFolders(config, journal, self._recorder.monitoring, self._sources.losses)
         self._outputs = Forwarders(config, journal)
         self._plant = PlantLink(config, journal, pool.models, self._mailbox, self._carry_out) if config.plant else None
         self._chores = Chores(config, journal, pool, reloader, self._sources, self._recorder, self._outputs)
@@ -57,7 +59,7 @@ class Pipeline:
         try:
             with closing(self._mailbox), closing(self._updater):
                 open_inbox(self._config.state)
-                threads = [*self._outputs.threads(), *self._sources.threads()]
+                threads = [*self._outputs.threads(), *self._sources.threads(), *self._lab.threads(self.submit)]
                 if self._plant:
                     threads.append(self._plant.thread())
                 with running(threads, self._mailbox):
@@ -140,6 +142,7 @@ class Pipeline:
         if self._plant:
             with self._recorder.monitoring.transaction():
                 self._plant.tick(self._recorder.monitoring.alarms, self._chores.disk.is_full)
+        self._lab.update()
         self._chores.run()
 
     def _retry_lost_jobs(self) -> None:
@@ -170,8 +173,8 @@ class Pipeline:
             self._outputs.rewind()
         if isinstance(command, Reload):
             self._reloader.wanted.set()
-        if not reply.is_refusal:
-            log.info("%s: %s", user, reply.lines[-1] if reply.lines else "")
+        if reply.lines and not reply.is_refusal:
+            log.info("%s: %s", user, reply.lines[-1])
         self._chores.write_heartbeat()
         self._outputs.wake()
         return reply

@@ -68,7 +68,7 @@ def _has_raised(scope: Scope, lab: BatchLab, event: AlarmEvent) -> bool:
     commit = journal.audit.commit_of("alarm_events", event.id)
     if commit and event.kind == "bias":
         standing = journal.lab.standing_as_of(event.subject, event.analyte, commit.link.last("lab"))
-        compared = [row for row in standing if not row.doubt][-BIAS_WINDOW:]
+        compared = [row for row in standing if not row.doubt and row.least_difference is not None][-BIAS_WINDOW:]
         return any(row.id in lab.ids for row in compared if row.model == compared[-1].model)
     if commit and (results := journal.batches.committed(event.subject, commit.added("results"))):
         return any(result.batch == scope.life.name for result in _behind(event, results))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
 
-from titerwatch.core.text.units import readable
 from titerwatch.daemon.journal.records import LabResult
 from titerwatch.daemon.report.records import LabValue
 from titerwatch.daemon.report.scope import Scope
@@ -32,11 +31,9 @@ class BatchLab:
         for chain in self._chains:
             entries[chain[0].id] = ""
             for earlier, lab in pairwise(chain):
-                if lab.value != earlier.value:
-                    new = "is withdrawn" if lab.value is None else f"becomes {readable(lab.value)}"
-                    entries[lab.id] = (
-                        f"{lab.analyte} {readable(earlier.value or 0.0)} of {lab.sample or 'a sample'} {new}"
-                    )
+                if (lab.value, lab.bound) != (earlier.value, earlier.bound):
+                    new = "is withdrawn" if lab.is_withdrawal else f"becomes {lab.text}"
+                    entries[lab.id] = f"{lab.analyte} {earlier.text} of {lab.sample or 'a sample'} {new}"
         return entries
 
     def _is_of_batch(self, lab: LabResult) -> bool:
@@ -67,10 +64,11 @@ class BatchLab:
             analyte=lab.analyte,
             unit=lab.unit,
             value=lab.value,
+            bound=lab.bound,
             earlier_values=[value for value in earlier if value is not None],
             predicted=lab.predicted,
             difference=lab.difference,
             half_width=lab.half_width,
-            disagrees=not lab.doubt and abs(lab.difference or 0.0) > lab.half_width,
+            disagrees=not lab.doubt and abs(lab.least_difference or 0.0) > lab.half_width,
             doubt=lab.doubt,
         )

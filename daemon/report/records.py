@@ -41,7 +41,8 @@ class LabValue(msgspec.Struct, frozen=True):
     sample: str
     analyte: str
     unit: str
-    value: float | None  # None if it was withdrawn
+    value: float | None  # None if it was withdrawn, or is out of range
+    bound: str  # such as `<0.02`, if it is out of range
     earlier_values: list[float]  # that it corrects, the first one first
     predicted: float | None
     difference: float | None

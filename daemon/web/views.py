@@ -43,6 +43,7 @@ class LabPoint(NamedTuple):
     time: int
     value: float | None
     difference: float | None
+    limit: float | None  # in place of a value that is out of range
 
 
 class CoursePoint(NamedTuple):
@@ -114,7 +115,7 @@ def trend(
     """Return an analyte's results, lab values and alarms between two times, and the course that it should follow."""
     rows, count = journal.trends.between(monitor, analyte, start, end)
     lab = [
-        LabPoint(lab_result.time, lab_result.value, lab_result.difference)
+        LabPoint(lab_result.time, lab_result.value, lab_result.difference, lab_result.limit)
         for lab_result in journal.lab.standing(monitor, analyte)
         if start <= lab_result.time <= end
     ]

@@ -146,11 +146,13 @@ class AnalyteColumn:
 
     def _factor(self, column: _Column, old_unit: str, new_unit: str) -> float | None:
         """Return the factor that converts a column's values, or None if there is none."""
-        known = self._known.get(column.heading)
-        own_mass = molar_mass(known.analyte if known else name_and_unit(column.heading)[0])
+        name, known = self._analyte.name, self._known.get(column.heading)
+        substance = known.analyte if known else name_and_unit(column.heading)[0]
+        if meanings(substance) == meanings(name):  # perhaps weighed in two ways, as ammonium and as ammonia
+            return conversion_factor(old_unit, new_unit, molar_mass(substance), molar_mass(name))
         # An analyte that only shares a short heading, such as `Glu`, may be another substance than the column's.
-        new_mass = molar_mass(self._analyte.name) or (own_mass if column.site_name else None)
-        return conversion_factor(old_unit, new_unit, own_mass or new_mass, new_mass)
+        mass = molar_mass(name) or (molar_mass(substance) if column.site_name else None)
+        return conversion_factor(old_unit, new_unit, mass, mass)
 
     def _inconvertible(self, column: _Column, old_unit: str, new_unit: str) -> str:
         """Return the message that a column cannot be converted, with the cause or the fix."""

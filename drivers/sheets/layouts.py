@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from titerwatch.core.errors import UnreadableError
 from titerwatch.core.text.names import column_key, headings_for, name_and_unit
+from titerwatch.core.text.units import unit_key
 from titerwatch.drivers.plates.grids import numbered_columns
+from titerwatch.drivers.sheets.conversion import parse_unit
 from titerwatch.drivers.tables.headings import SUMMARY_ROWS
 from titerwatch.drivers.tables.numbers import NUMBER
 from titerwatch.drivers.tables.table import HEAD_ROWS
@@ -92,7 +94,11 @@ def _with_units(headings: list[str], units: list[str]) -> list[str]:
     joined = []
     for heading, cell in zip(headings, units + [""] * len(headings), strict=False):
         unit = "" if column_key(cell) in _UNIT_LABELS else cell.strip("()[]-")
-        joined.append(f"{heading} ({unit})" if unit else heading)
+        own_unit = name_and_unit(heading)[1] or ""
+        is_repeat = unit_key(unit) == unit_key(own_unit)
+        if unit and not is_repeat and parse_unit(own_unit):
+            raise UnreadableError(f"has the unit {unit} below the heading {heading!r}; keep the one that is right")
+        joined.append(f"{heading} ({unit})" if unit and not is_repeat else heading)
     return joined
 
 

@@ -140,6 +140,10 @@ def test_a_cedex_archive_keeps_limits_and_leaves_out_controls(column):
     assert column(archive, "glucose", "mg/L") == wanted
 
 
+def test_a_row_of_units_may_repeat_those_in_the_headings(column):
+    assert column("sample,Lac (mM)\n,mM\nS1,10\n", "lactate", "g/L") == ["0.90078"]
+
+
 def test_a_sites_own_names_choose_the_column(column):
     archive = cedex(cedex_row(NOON, "S1", "IGGHB", "  356", "mg/L"), cedex_row(NOON, "S2", "IGGHD", "  1.2"))
     with pytest.raises(UnreadableError, match="Cedex Bio export has no titer; it has IgG"):
@@ -158,6 +162,7 @@ def test_a_sites_own_names_choose_the_column(column):
         ("sample,Glc,Gluc\nS1,1,2\n", ("glucose", "g/L"), "could be 'Glc' or 'Gluc'"),
         ("sample,Viable cells,VCD\nS1,925,3.14\n", ("viable cells", MILLIONS), "could be 'Viable cells' or 'VCD'"),
         ("sample,Viable cells\nS1,925\n", ("VCD", MILLIONS), "could be a density or a count"),
+        ("sample,glucose (g/L)\n,mM\nS1,1\n", ("glucose", "g/L"), "the unit mM below the heading"),
         ("sample,glucose (%)\nS1,1\n", ("glucose", "g/L"), "is in %, which cannot be converted to glucose's g/L"),
         ("sample,glucose,unit\nS1,1,g/L\nS2,1,mM\nS3,1,\n", ("glucose", "g/L"), "line 4 states no unit"),
         (flex2(flex2_row(NOON, "S1", 4.5)), ("glu", "g/L"), "the molar mass of glu is not known"),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from titerwatch.core.errors import TiterwatchError
+from titerwatch.daemon.commands.lab.wanted import lab_units
 from titerwatch.daemon.config.file import Monitor, load_config
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.spectra import Span
@@ -23,7 +24,6 @@ from titerwatch.workflows.collected.describing import Describer, dilution_option
 from titerwatch.workflows.collected.lab_samples import LabSample, lab_samples
 from titerwatch.workflows.collected.selection import Selection, Wanted
 from titerwatch.workflows.deployment import live_facts
-from titerwatch.workflows.lab_sheet import lab_units
 
 LEAST_SHARED = 0.9  # of their range, by the axes of two probes of one kind
 MOST_OTHERS = 1000  # spectra from between the lab samples, which show how the process looks
@@ -64,7 +64,8 @@ def collected(config_file: Path, wanted: Wanted, minutes: float | None) -> Itera
     config = load_config(config_file)
     if wanted.start > wanted.end:
         raise TiterwatchError("--until must be after --from")
-    inputs, units, notes = live_facts(config, wanted.monitor).inputs, lab_units(config, wanted.monitor), Notes()
+    facts = live_facts(config, wanted.monitor)
+    inputs, units, notes = facts.inputs, lab_units(config.monitors[wanted.monitor], facts.units), Notes()
     with JournalReader.open(config.state) as journal, journal.snapshot():
         selection = Selection(config, journal, wanted)
         archive = Archive(journal, selection, _sources_by_input(journal, selection.monitor, inputs))

@@ -67,8 +67,10 @@ def _standing(archive: Archive, units: Mapping[str, str], notes: Notes) -> dict[
     for monitor, (analyte, unit) in product(archive.selection.names, units.items()):
         for lab in archive.journal.lab.standing(monitor, analyte):
             drawn = _Drawn(lab.time, lab.sample)
-            if not units_differ(lab.unit, unit):
+            if not (lab.bound or units_differ(lab.unit, unit)):
                 values.setdefault(drawn, {})[analyte] = lab
+            elif lab.bound and archive.selection.covers(lab.time):
+                notes.leave_out(str(drawn), f"its {analyte} {lab.bound} is a limit, not a value")
             elif archive.selection.covers(lab.time):
                 notes.leave_out(str(drawn), f"its {analyte} is in {lab.unit}, and the monitor's is now in {unit}")
     return dict(sorted(values.items()))

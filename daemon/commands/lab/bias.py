@@ -25,11 +25,11 @@ def update_bias_alarm(journal: JournalReader, book: AlarmBook, name: str, monito
     key = AlarmKey("bias", name, analyte)
     models = live_model(journal, name), ""  # in format 1, the model of a result that retention has removed is unknown
     recent = [lab for lab in journal.lab.standing(name, analyte) if not lab.doubt and lab.model in models]
-    recent = recent[-BIAS_WINDOW:]
+    recent = [lab for lab in recent if lab.least_difference is not None][-BIAS_WINDOW:]
     if len(recent) < FEWEST_FOR_BIAS:
         book.clear(key, now(), "too few lab results stand for this model")
         return
-    differences = [lab.difference or 0.0 for lab in recent]
+    differences = [lab.least_difference or 0.0 for lab in recent]
     bias = median(differences)  # one mistyped result must neither raise the alarm nor clear it
     half_width = fmean(lab.half_width for lab in recent)
     model_sigma = half_width / 2  # an interval reaches about two standard deviations each way

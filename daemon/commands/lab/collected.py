@@ -14,7 +14,7 @@ from titerwatch.daemon.worker.messages import NO_MODEL
 def lab_values(config: Config, journal: JournalReader, monitor: str, analyte: str) -> list[LabResult]:
     """Return one value for each sample that has any, including those from before the monitor was renamed."""
     names = *former_names(config, journal, monitor), monitor
-    stored = (lab for name in names for lab in journal.lab.standing(name, analyte))
+    stored = (lab for name in names for lab in journal.lab.standing(name, analyte) if not lab.bound)
     return list({(lab.time, lab.sample): lab for lab in stored}.values())
 
 
@@ -31,7 +31,9 @@ def _collected(config: Config, journal: JournalReader, name: str) -> Collected:
     """Return the counts of one monitor's spectra and lab values."""
     monitor = config.monitors[name]
     by_analyte = {analyte: lab_values(config, journal, name, analyte) for analyte in monitor.analytes}
-    assayed = {sample_key(lab.sample) for values in by_analyte.values() for lab in values}
+    assayed = {
+        sample_key(lab.sample) for values in (*by_analyte.values(), journal.lab.of_monitor(name)) for lab in values
+    }
     return Collected(
         spectra=sum(map(journal.measurements.count_spectra, monitor.sources)),
         lab_values={analyte: len(values) for analyte, values in by_analyte.items()},

@@ -40,7 +40,7 @@ COVERED = {
     "changes": Covered("id, time, user, kind, monitor, detail", is_lasting=True),
     "lab": Covered(
         "id, monitor, analyte, sample, time, value, result, predicted, half_width, supersedes, user",
-        added={"unit": "", "tolerance": 0, "model": "", "doubt": "", "is_predicted": 1},
+        added={"unit": "", "tolerance": 0, "model": "", "doubt": "", "is_predicted": 1, "bound": "", "analysed": 0},
         is_lasting=True,
     ),
     "checks": Covered("id, source, measurement, time, shift, intensity, fault", is_lasting=True),

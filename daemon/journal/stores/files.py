@@ -58,6 +58,10 @@ class FileStore:
         self._db.executemany("DELETE FROM files WHERE source = ? AND name = ? AND cause IS NULL", gone)
         self._db.executemany("DELETE FROM rows_read WHERE source = ? AND name = ?", gone)
 
+    def drop(self, source: str, names: Collection[str]) -> None:
+        """Drop these files of a source, whether or not they gave a result."""
+        self._db.executemany("DELETE FROM files WHERE source = ? AND name = ?", [(source, name) for name in names])
+
     def hand_on(self, old: str, new: str) -> None:
         """Give a source's entries to its new name."""
         for table in ("files", "rows_read"):

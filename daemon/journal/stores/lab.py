@@ -5,7 +5,8 @@ import msgspec
 from titerwatch.daemon.journal.database import Database
 from titerwatch.daemon.journal.records import LabResult
 
-_STANDS = "value NOT NULL AND NOT EXISTS (SELECT 1 FROM lab AS later WHERE later.supersedes = lab.id)"
+_HAS_RESULT = "(value NOT NULL OR bound != '')"
+_STANDS = f"{_HAS_RESULT} AND NOT EXISTS (SELECT 1 FROM lab AS later WHERE later.supersedes = lab.id)"
 # Format 1 allowed no value without a prediction, and named no model.
 _COMPUTED = {
     "predicted": "iif(is_predicted, predicted, NULL)",
@@ -27,12 +28,16 @@ class LabStore:
 
     def withdraw(self, lab_result: LabResult, user: str) -> None:
         """Supersede a stored lab result with a row that has no value."""
-        self.add(msgspec.structs.replace(lab_result, value=None, supersedes=lab_result.id, user=user))
+        self.add(msgspec.structs.replace(lab_result, value=None, bound="", supersedes=lab_result.id, user=user))
 
     def standing(self, monitor: str, analyte: str) -> list[LabResult]:
-        """Return the values that are neither superseded nor withdrawn, in order of sampling."""
+        """Return the values and bounds that are neither superseded nor withdrawn, in order of sampling."""
         clause = f"WHERE monitor = ? AND analyte = ? COLLATE NOCASE AND {_STANDS} ORDER BY time, id"
         return self.select(clause, monitor, analyte)
+
+    def history(self, monitor: str, analyte: str) -> list[LabResult]:
+        """Return every row of an analyte, whether or not it still stands."""
+        return self.select("WHERE monitor = ? AND analyte = ? COLLATE NOCASE", monitor, analyte)
 
     def of_monitor(self, monitor: str) -> list[LabResult]:
         """Return the standing values of all analytes, in order of sampling."""
@@ -41,7 +46,7 @@ class LabStore:
     def standing_as_of(self, monitor: str, analyte: str, last_row: int) -> list[LabResult]:
         """Return the values that stood when this row was the table's last, in order of sampling."""
         superseded = "SELECT supersedes FROM lab WHERE id <= ?3 AND supersedes NOT NULL"
-        stood = f"id <= ?3 AND value NOT NULL AND id NOT IN ({superseded})"
+        stood = f"id <= ?3 AND {_HAS_RESULT} AND id NOT IN ({superseded})"
         clause = f"WHERE monitor = ?1 AND analyte = ?2 COLLATE NOCASE AND {stood} ORDER BY time, id"
         return self.select(clause, monitor, analyte, last_row)
 

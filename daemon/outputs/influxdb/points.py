@@ -77,7 +77,8 @@ def lab_points(lab: LabResult, place: LabPlace, editions: Editions) -> list[Poin
         "predicted": lab.predicted,
         "difference": lab.difference,
         "doubt": lab.doubt,
-        "withdrawn": lab.value is None,
+        "bound": lab.bound,
+        "withdrawn": lab.is_withdrawal,
     }
     revision = _as_revision(Point("lab_revision", time_ns, tags, fields), place.revision)
     if not place.is_latest:

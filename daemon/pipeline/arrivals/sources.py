@@ -38,7 +38,7 @@ class Sources:
         }
         self._gone: list[tuple[str, str]] = []  # the source and name of each file that no longer exists
         self.queues = Queues(config.sources)
-        self.losses = Losses([*config.sources, *config.monitors])
+        self.losses = Losses([*config.sources, *config.monitors, *config.lab.subjects])
         self.problems: dict[str, str | None] = {}  # of each source that has reported; None if it works
 
     def threads(self) -> list[ThreadPlan]:

@@ -75,6 +75,7 @@ class Health:
         for monitor, stored in self._monitoring.watches.items():
             keys |= stored.watch.keys
             keys |= {AlarmKey("bias", monitor, analyte) for analyte in self._monitoring.facts[monitor].units}
+        keys |= {AlarmKey("lab", subject) for subject in config.lab.subjects}
         for source in config.sources:
             keys |= {AlarmKey("source", source), AlarmKey("unreadable", source)}
         for settings in config.monitors.values():

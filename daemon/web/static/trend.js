@@ -20,7 +20,7 @@ export class Trend {
       new Plot(this.element.appendChild(element("div", "plot")), { x: byTime ? "time" : "reading", height, series, onPick, hasAxis: false, ...more });
     const bad = { ...marks("bad", RED, 6), scale: "floor", value: (_, mark) => (mark == null ? "–" : "yes") };
     const average = isSmoothed ? [{ ...line("smoothed", INK), width: 2.5 }] : [];
-    const series = [line("good", BLUE, 4), edge("low"), edge("high"), marks("uncertain", AMBER, 6), bad, ...average, marks("lab", GREEN, 10), line("course", GREY), ...["tunnel low", "tunnel high"].map((wall) => ({ ...line(wall, GREY), width: 1, dash: [4, 4] }))];
+    const series = [line("good", BLUE, 4), edge("low"), edge("high"), marks("uncertain", AMBER, 6), bad, ...average, marks("lab", GREEN, 10), marks("lab: out of range at", GREY, 10), line("course", GREY), ...["tunnel low", "tunnel high"].map((wall) => ({ ...line(wall, GREY), width: 1, dash: [4, 4] }))];
     this.main = add(220, series, { bands: [{ series: [3, 2], fill: BAND }], hasAxis: true });
     this.distances = hasDistances && add(64, [line("T²", GREY), line("Q", BLUE)]);
     this.bias = hasLab && add(64, [marks("prediction minus lab", GREEN, 8)]);
@@ -42,7 +42,7 @@ export class Trend {
     const timed = (points, index) => [0, index].map((at) => (byTime ? points : []).map((point) => (at ? point[at] : point[0] / 1e6)));
     const own = [x, column(VALUE, "good"), column(LOW, "good"), column(HIGH, "good"), column(VALUE, "uncertain"), bad, ...(isSmoothed ? [column(SMOOTHED)] : [])];
     const across = byTime ? [x[0], x.at(-1)] : [0, x.length + 1];
-    this.main.show(uPlot.join([own, timed(lab, 1), ...[1, 2, 3].map((index) => timed(course, index))]), {
+    this.main.show(uPlot.join([own, timed(lab, 1), timed(lab, 3), ...[1, 2, 3].map((index) => timed(course, index))]), {
       across,
       moments: byTime ? raised.map((time) => time / 1e6) : [],
       guides: [["upper limit", limits.high, RED], ["lower limit", limits.low, RED], ["target", course.length ? null : target, GREY]],
