@@ -76,7 +76,7 @@ def _golden_batches(journal: Journal, command: Learn) -> list[str]:
         batch.name for batch in journal.batches.of_monitor(command.monitor) if start <= batch.start <= batch.end <= end
     ]
     golden = [batch for batch in reversed(within) if batch in (command.batches or within)]
-    check_count(len(golden))
+    check_count(len(golden), len(journal.watching.analytes(command.monitor)))
     return golden
 
 

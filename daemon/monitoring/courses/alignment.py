@@ -35,6 +35,7 @@ class Shape(msgspec.Struct, frozen=True):
     pace_spread: float  # of its logarithm
     delay_spread: float
     unevenness: float  # the chance at each point that a batch begins to stand still; and likewise to hurry
+    readings: float  # in a usual point
 
 
 class Estimate(NamedTuple):
@@ -65,7 +66,7 @@ class Aligner:
         self._start = centre[0]
         self._changes = resampled(steps(len(centre)), centre - centre[0], fine).T.copy()
         self._variances = resampled(steps(len(noise)), noise**2, fine).T.copy()
-        self._memory = shape.memory
+        self._memory, self._readings = shape.memory, shape.readings
         self._move_cost = -math.log(shape.unevenness)
         self._paces = np.exp(shape.pace_spread * PACES).repeat(len(DELAYS))
         self._delays = np.tile(DELAYS, len(PACES))
@@ -82,7 +83,8 @@ class Aligner:
         self._move(point.age - self._ages[-1] if self._ages else 0.0)
         self._ages.append(point.age)
         progress = self._paces * (point.age - self._delays)
-        self._weigh(point.array() - self._start, (progress * (FINE / STEP) + 0.5).astype(np.intp))
+        rows = (progress * (FINE / STEP) + 0.5).astype(np.intp)
+        self._weigh(point.array() - self._start, rows, max(self._readings / point.readings, 1.0))
         best = self._costs.argmin()
         return Estimate(max(float(progress[best]), 0.0), float(self._paces[best]), self._beliefs[0, :, best].copy())
 
@@ -124,15 +126,18 @@ class Aligner:
             self._beliefs = self._beliefs.take(origins.ravel(), axis=2)
         self._origins.append(origins.ravel())
 
-    def _weigh(self, changes: Floats, rows: NDArray[np.intp]) -> None:
-        """Charge each hypothesis for how badly it predicts these changes since the start, and update its gains."""
+    def _weigh(self, changes: Floats, rows: NDArray[np.intp], widening: float) -> None:
+        """Charge each hypothesis for how badly it predicts these changes since the start, and update its gains.
+
+        `widening` multiplies the variance of a point that has fewer readings than is usual.
+        """
         for analyte, change in enumerate(changes.tolist()):
             last, self._last[analyte] = self._last[analyte], change
             if math.isnan(change):
                 continue
             gain, doubt, expected_last = self._beliefs[:, analyte]
             expected = self._changes[analyte].take(rows, mode="clip")
-            noise = self._variances[analyte].take(rows, mode="clip")
+            noise = widening * self._variances[analyte].take(rows, mode="clip")
             memory = self._memory[analyte]
             if math.isnan(last):
                 noise, memory, last = noise / (1 - memory**2), 0.0, 0.0

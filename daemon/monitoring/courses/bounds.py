@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -14,12 +13,11 @@ from titerwatch.daemon.monitoring.courses.tables import Table, resampled, spread
 from titerwatch.daemon.monitoring.courses.tracking import Fix
 
 REACH = 8  # rows on either side, over which a spread is smoothed
-POOLING = 0.7  # of a signal's overall spread is added everywhere, so that the budget is not spent on trifles
+POOLING = 0.25  # of a variance is taken from the signal's wide parts, so that the budget is not spent on trifles
 HARMLESS_DELAY = 0.12  # of a usual duration never alarms, however punctual the golden batches were
 MOST_CAUTION = 10.0  # spreads: the widest that a limit is made merely because the batches are few
 UNUSUAL = 2.0  # times the limit that the other golden batches give; a batch beyond that does not widen it
 LEAST_TO_JUDGE = 5  # other batches, to call one unusual
-BORROWED = 3  # batches' worth of caution that the pooling and the least limit already give
 SHRINKING = 5  # batches' worth of belief that the analytes vary independently
 
 type SignalName = Literal["level", "fall", "rise", "lag", "stall"]
@@ -30,6 +28,7 @@ class Signal(NamedTuple):
 
     measure: Callable[[Fix], Floats]
     share: float  # of the budget of false alarms
+    noise: float = 0.0  # standard deviations of a point that chance alone may take it to
     is_timing: bool = False  # then it has one value for all the analytes
 
     def scores(self, sizes: Floats, spreads: Floats) -> Floats:
@@ -43,9 +42,9 @@ class Signal(NamedTuple):
 
 
 SIGNALS: dict[SignalName, Signal] = {
-    "level": Signal(lambda fix: fix.deviation, share=0.6),
-    "fall": Signal(lambda fix: np.minimum(fix.jump, 0.0), share=0.15),
-    "rise": Signal(lambda fix: np.maximum(fix.jump, 0.0), share=0.05),
+    "level": Signal(lambda fix: fix.deviation, share=0.6, noise=2.0),
+    "fall": Signal(lambda fix: np.minimum(fix.jump, 0.0), share=0.15, noise=4.5),
+    "rise": Signal(lambda fix: np.maximum(fix.jump, 0.0), share=0.05, noise=4.5),
     "lag": Signal(lambda fix: np.array([fix.age - fix.progress]), share=0.15, is_timing=True),
     "stall": Signal(lambda fix: np.array([fix.lost]), share=0.05, is_timing=True),
 }
@@ -108,7 +107,7 @@ def _spread(traces: Sequence[_Trace], least: Floats) -> Floats:
     """Return the table of a signal's spread among these batches."""
     places, rows = zip(*traces, strict=True)
     table = spread_table(places, rows, REACH)
-    return np.maximum(np.hypot(table, POOLING * np.sqrt(np.mean(table**2, axis=0))), least)
+    return np.maximum(np.sqrt((1 - POOLING) * table**2 + POOLING * np.quantile(table**2, 0.9, axis=0)), least)
 
 
 def _peaks(signal: Signal, traces: list[_Trace], least: Floats) -> tuple[Floats, Floats]:
@@ -133,11 +132,10 @@ def _precision(products: Sequence[Floats]) -> Floats:
 
 
 def _limit(peaks: Floats, chance: float) -> float:
-    """Return what a new batch's peak exceeds with this chance, by Gumbel's law of maxima, widened for few batches.
+    """Return what a new batch's peak exceeds with this chance, by Gumbel's law of maxima.
 
     A few peaks can be alike by chance, so it is at least the limit of one value, on either side, at half that chance.
     """
     gumbel = -math.sqrt(6) / math.pi * (np.euler_gamma + math.log(-math.log(1 - chance)))
-    caution = students_t(chance, len(peaks) + BORROWED) / NormalDist().inv_cdf(1 - chance)
     least = min(students_t(chance / 4, len(peaks)), MOST_CAUTION)
-    return max(float(peaks.mean() + gumbel * caution * peaks.std(ddof=1)), least)
+    return max(float(peaks.mean() + gumbel * peaks.std(ddof=1)), least)

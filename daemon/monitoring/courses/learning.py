@@ -17,6 +17,7 @@ from titerwatch.daemon.monitoring.courses.tables import spread_table
 from titerwatch.daemon.monitoring.courses.tracking import Fix, Tracker
 
 MIN_BATCHES, MAX_BATCHES = 3, 100
+MAX_CURVES = 400  # batches times analytes; the daemon waits while a course is learned
 MIN_POINTS = 6  # of each analyte, in each golden batch
 SHORTEST = 1 / LONGEST  # of a usual batch's duration; a golden batch that is shorter is only a part of one
 MOST_FALSE_SHARE = 0.02  # of good batches alarm, however generous the budget
@@ -36,7 +37,7 @@ def learn_course(batches: Mapping[str, Sequence[Sample]], analytes: Sequence[str
 
     Raise TiterwatchError if they cannot give one.
     """
-    check_count(len(batches))
+    check_count(len(batches), len(analytes))
     duration = max(float(np.median([samples[-1].time - samples[0].time for samples in batches.values()])), 1.0)
     golden = [_points(name, samples, analytes, duration) for name, samples in batches.items()]
     ranges = _ranges(golden)
@@ -66,12 +67,12 @@ def learn_course(batches: Mapping[str, Sequence[Sample]], analytes: Sequence[str
     )
 
 
-def check_count(batches: int) -> None:
-    """Raise TiterwatchError if a course cannot be learned from this many batches."""
+def check_count(batches: int, analytes: int) -> None:
+    """Raise TiterwatchError if a course cannot be learned from this many batches and analytes."""
     if batches < MIN_BATCHES:
         raise TiterwatchError(f"a course needs {MIN_BATCHES} good batches, and the history has {batches}")
-    if batches > MAX_BATCHES:
-        raise TiterwatchError(f"a course takes at most {MAX_BATCHES} batches, and the history has {batches}")
+    if batches > (most := min(MAX_BATCHES, MAX_CURVES // max(analytes, 1))):
+        raise TiterwatchError(f"a course of {analytes} analyte(s) takes at most {most} batches, not {batches}")
 
 
 def _points(name: str, samples: Sequence[Sample], analytes: Sequence[str], duration: float) -> list[Point]:

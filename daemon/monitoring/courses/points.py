@@ -31,6 +31,7 @@ class Point(msgspec.Struct, frozen=True, array_like=True):
 
     age: float
     values: list[float | None]
+    readings: int = 1
 
     def array(self) -> Floats:
         """Return the values, with NaN for those that are missing."""
@@ -55,7 +56,7 @@ class Pool(msgspec.Struct):
         recent = [point for point in self.waiting if age - point.age <= 2 * STEP] or self.waiting
         self.since, self.waiting = age, []
         columns = zip(*(point.values for point in recent), strict=True)
-        return Point(fmean(point.age for point in recent), [_middle_mean(column) for column in columns])
+        return Point(fmean(point.age for point in recent), [_middle_mean(column) for column in columns], len(recent))
 
 
 def mean_of_sound(values: Iterable[float | None]) -> float | None:

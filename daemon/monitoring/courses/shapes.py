@@ -11,7 +11,7 @@ from titerwatch.daemon.monitoring.courses.alignment import Aligner, Path, Shape
 from titerwatch.daemon.monitoring.courses.points import STEP, Point
 from titerwatch.daemon.monitoring.courses.tables import resampled, smoothed, spread_table, steps
 
-ROUNDS = 3
+DRAFTS, DRAFT_BATCHES = 2, 24  # the shape is refined so often on at most so many batches, before all are aligned
 FIRST_GUESS = {"pace_spread": 0.2, "delay_spread": 0.08, "unevenness": 0.02}
 # However alike a few golden batches happen to be, the next may differ by this much.
 LEAST_PACE_SPREAD, LEAST_DELAY_SPREAD, LEAST_GAIN_SPREAD, LEAST_UNEVENNESS = 0.05, 0.03, 0.04, 0.005
@@ -20,6 +20,7 @@ OPENNESS = (
 )
 MOST_MEMORY = 0.95
 LEAST_SHARE = 0.2  # of the batches have got as far as the course goes
+LEVELLED = 0.025  # of its range: a course that moves by less over its last stretch has levelled off
 RUN_ON, LAST_STRETCH = 30, 10  # rows: the course goes on for so many past its end, at the slope of so many before
 
 
@@ -29,16 +30,17 @@ class Aligned(NamedTuple):
     values: Floats  # a row for each point
     path: Path
     curve: Floats  # its values by progress, as they would be with a gain of 1; NaN where it has not been
+    readings: float  # in a usual point
 
 
 def align_all(batches: Sequence[Sequence[Point]], resolution: Floats) -> list[Aligned]:
     """Return the batches on one scale of progress. `resolution` is the least difference that counts, by analyte."""
     shape = _first_shape(batches, resolution)
-    for _ in range(ROUNDS):
-        paths = _centred([_path_of(batch, shape) for batch in batches])
+    for chosen in [batches[:: len(batches) // DRAFT_BATCHES + 1]] * DRAFTS + [batches]:
+        paths = _centred([_path_of(batch, shape) for batch in chosen])
         count = int(max(path.progress[-1] for path in paths) / STEP) + 1
         start = np.array(shape.centre[0])
-        aligned = [_aligned(batch, path, start, count) for batch, path in zip(batches, paths, strict=True)]
+        aligned = [_aligned(batch, path, start, count) for batch, path in zip(chosen, paths, strict=True)]
         shape = shape_of(aligned, resolution)
     return aligned
 
@@ -65,6 +67,7 @@ def shape_of(batches: Sequence[Aligned], resolution: Floats) -> Shape:
         pace_spread=max(caution * float(np.std(np.log([path.pace for path in paths]), ddof=1)), LEAST_PACE_SPREAD),
         delay_spread=max(float(np.std([path.delay for path in paths], ddof=1)), LEAST_DELAY_SPREAD),
         unevenness=max(moves / 2, LEAST_UNEVENNESS),
+        readings=float(np.median([batch.readings for batch in batches])),
     )
 
 
@@ -81,6 +84,7 @@ def _first_shape(batches: Sequence[Sequence[Point]], resolution: Floats) -> Shap
         noise=np.broadcast_to(np.hypot(0.02 * span, roughness), centre.shape).tolist(),
         memory=[0.5] * len(span),
         gain_spread=[0.1] * len(span),
+        readings=1.0,
         **FIRST_GUESS,
     )
 
@@ -121,22 +125,31 @@ def _aligned(batch: Sequence[Point], path: Path, start: Floats, count: int) -> A
     values = _values(batch)
     curve = resampled(path.progress, start + (values - start) / path.gain, steps(count))
     curve[steps(count) > path.progress[-1]] = np.nan
-    return Aligned(values, path, curve)
+    return Aligned(values, path, curve, float(np.median([point.readings for point in batch])))
 
 
 def _mean_curve(curves: Floats) -> Floats:
-    """Return the mean of curves of uneven length, as far as several reach. A stray curve is pulled in."""
+    """Return the mean of curves of uneven length, as far as several reach. A stray curve is pulled in.
+
+    It is smoothed by no more than its own error, so that its corners stay.
+    """
     counts = np.isfinite(curves).sum(axis=0).min(axis=1)
-    curves = curves[:, : max(int((counts >= max(2, LEAST_SHARE * len(curves))).sum()), 2)]
+    length = max(int((counts >= max(2, LEAST_SHARE * len(curves))).sum()), 2)
+    curves, counts = curves[:, :length], counts[:length, None]
     middle = np.nanmedian(curves, axis=0)
-    reach = 3 * MAD_TO_SIGMA * np.nanmedian(np.abs(curves - middle), axis=0)
-    return np.asarray(np.nanmean(curves.clip(middle - reach, middle + reach), axis=0))
+    spread = MAD_TO_SIGMA * np.nanmedian(np.abs(curves - middle), axis=0)
+    mean = np.nanmean(curves.clip(middle - 3 * spread, middle + 3 * spread), axis=0)
+    error = 2 * np.median(spread, axis=0) / np.sqrt(counts)
+    trend = smoothed(mean, reach=5)
+    trend += smoothed(mean - trend, reach=5)  # which gives back what smoothing took from a bend
+    return np.asarray(trend.clip(mean - error, mean + error))
 
 
 def _run_on(centre: Floats) -> Floats:
     """Return a course that goes on past its end at a fading slope, for a batch that gets further than any before."""
     stretch = min(LAST_STRETCH, len(centre) - 1)
     slope = np.polyfit(np.arange(stretch + 1), centre[-stretch - 1 :], 1)[0]
+    slope[np.abs(slope) * stretch < LEVELLED * np.ptp(centre, axis=0)] = 0.0
     return np.vstack([centre, centre[-1] + np.linspace(1, 0, RUN_ON).cumsum()[:, None] * slope])
 
 

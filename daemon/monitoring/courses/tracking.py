@@ -1,6 +1,7 @@
 """Follow one batch along a shape, and measure at each point how it differs. Nothing here looks ahead."""
 
 from collections import deque
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class Fix(NamedTuple):
     gain: Floats
     deviation: Floats  # from the centre at that progress, smoothed; it holds while the analyte is not measured
     jump: Floats  # the last change, beyond what the course or the change before it would explain; NaN if unknown
+    looseness: float  # the mean of one over the count of readings, for the last few points
     lost: float  # for how long it has lately stood still
 
 
@@ -33,6 +35,7 @@ class Tracker:
     def __init__(self, shape: Shape) -> None:
         self._aligner, self._centre = Aligner(shape), np.array(shape.centre)
         self._ages: deque[float] = deque(maxlen=5)
+        self._loosenesses: deque[float] = deque(maxlen=5)
         self._values: deque[Floats] = deque(maxlen=5)
         self._deviations: deque[Floats] = deque(maxlen=3)
         self._deviation = np.zeros(self._centre.shape[1])
@@ -42,12 +45,13 @@ class Tracker:
         progress, pace, gain = self._aligner.take(point)
         values = point.array()
         self._ages.append(point.age)
+        self._loosenesses.append(1 / point.readings)
         self._values.append(values)
         self._deviations.append(np.where(np.isnan(values), self._deviation, values - row_at(self._centre, progress)))
         if len(self._deviations) == 3:
             self._deviation = self._deviation + SMOOTHING * (_median(*self._deviations) - self._deviation)
         return Fix(
-            point.age, progress, pace, gain, self._deviation, self._jump(progress, pace), self._aligner.lost(STRETCH)
+            point.age, progress, pace, gain, self._deviation, self._jump(progress, pace), fmean(self._loosenesses), self._aligner.lost(STRETCH)
         )
 
     def _jump(self, progress: float, pace: float) -> Floats:

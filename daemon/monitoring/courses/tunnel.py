@@ -35,19 +35,21 @@ class Tunnel:
         self._centre, self._memory = np.array(course.shape.centre), np.array(course.shape.memory)
         self._spreads = {name: np.array(bound.spread) for name, bound in course.bounds.items()}
         self._precisions = {name: np.array(bound.precision) for name, bound in course.bounds.items()}
+        self._scatter = np.array(course.scatter)
         self._walls = np.hypot(
-            course.bounds["level"].limit * self._spreads["level"], SCATTER * np.array(course.scatter)
+            course.bounds["level"].limit * self._spreads["level"], SCATTER * self._scatter
         )
         self._margin, self._usual_end = np.array(course.margin), row_at(self._centre, course.ending.progress)
 
     def score(self, name: SignalName, fix: Fix) -> Score:
         """Return how near one signal is to its limit."""
-        signal = SIGNALS[name]
-        sizes = signal.measure(fix)
-        parts = contributions(
-            signal.scores(sizes, row_at(self._spreads[name], signal.place(fix))), self._precisions[name]
-        )
-        return Score(name, math.sqrt(max(parts.sum(), 0.0)) / self.course.bounds[name].limit, sizes, parts)
+        signal, limit = SIGNALS[name], self.course.bounds[name].limit
+        sizes, spread = signal.measure(fix), row_at(self._spreads[name], signal.place(fix))
+        if signal.noise and (excess := fix.looseness - 1 / self.course.shape.readings) > 0:  # points of fewer readings scatter more
+            further = self._scatter * math.sqrt(excess)
+            spread = np.hypot(spread, signal.noise * further / limit)
+        parts = contributions(signal.scores(sizes, spread), self._precisions[name])
+        return Score(name, math.sqrt(max(parts.sum(), 0.0)) / limit, sizes, parts)
 
     def positions(self, fix: Fix, age: float) -> dict[str, Position]:
         """Return by analyte where a batch of this age is, given its latest fix."""

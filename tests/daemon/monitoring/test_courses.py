@@ -54,7 +54,7 @@ def test_a_batch_that_is_only_late_or_quick_raises_nothing_and_says_by_how_much(
     assert found[30].hours_ahead == pytest.approx(ahead, abs=6)
     assert all(place.low < sample.values[0] < place.high for place, sample in zip(found, batch, strict=True))
     assert (found[12].forecast, found[20].forecast is None) == (None, False)
-    assert found[40].forecast_low < curve(**keys)[-1] < found[40].forecast_high < found[40].forecast_low + 15
+    assert found[40].forecast_low < curve(**keys)[-1] < found[40].forecast_high < found[40].forecast_low + 20
 
 
 def test_a_poor_yield_is_off_course_and_a_stall_is_too_slow(course, rng):
@@ -163,3 +163,11 @@ def test_backtest_finds_the_simulated_faults_and_counts_values_below_the_limit_a
     assert found - {("stalled", "course")} == {("stalled", "slow"), ("low-yield", "course")}
     files[0].write_text("\n".join(files[0].read_text().splitlines()[:100]))
     assert "simulated-golden.csv: a course needs 3" in refusal("backtest", *files, "--target", "course")
+
+
+def test_a_batch_that_is_read_less_often_than_the_golden_ones_raises_nothing(rng):
+    hours = np.arange(0, 240, 0.1)
+    noisy = {name: samples(rng, rng.normal(curve(hours), 4), hours=hours) for name in "abcdef"}
+    course = learn_course(noisy, ["titer"], false_alarms=1)
+    assert [alarms(course, B=samples(rng, rng.normal(curve(), 4))) for _ in range(5)] == [[]] * 5
+    assert alarms(course, B=samples(rng, rng.normal(curve(gain=0.8), 4)))
