@@ -90,8 +90,9 @@ class Logistic:
     def signal(self, concentration: Floats, parameters: Floats) -> Floats:
         """Return the signal at each concentration."""
         first, last, midpoint, slope, asymmetry = _logistic(parameters)
-        odds = (2 ** (1 / asymmetry) - 1) * (concentration / midpoint) ** slope
-        return last + (first - last) / (1 + odds) ** asymmetry
+        with np.errstate(over="ignore"):  # a steep curve is then at its asymptote
+            odds = (2 ** (1 / asymmetry) - 1) * (concentration / midpoint) ** slope
+            return last + (first - last) / (1 + odds) ** asymmetry
 
     def concentration(self, signal: Floats, parameters: Floats) -> Floats:
         """Return the concentration at each signal, which is NaN beyond an asymptote."""

@@ -78,7 +78,7 @@ def _noise(residuals: Floats, jacobian: Floats, concentration: Floats, measured:
 
     A plate has too few standards to tell which kind is right, and to choose one would make the intervals too sure.
     """
-    largest = float(np.abs(measured).max())
+    largest = float(np.abs(measured).max()) or 1.0
     # The combinations of wells that no change of the parameters can alter.
     free = np.linalg.qr(jacobian, mode="complete").Q[:, jacobian.shape[1] :]
     contrasts = free.T @ residuals / largest

@@ -20,6 +20,7 @@ from titerwatch.core.text.units import readable
 END_ALLOWANCE = 1.25  # times the limits, for the lowest and the highest standard
 PASSING_SHARE = 0.75  # of the standards within the range
 SCATTERED_SHARE = 1 / 3  # of the plate's sets of replicates, which may be above the limit on the CV
+LEAST_RESPONSE = 0.05  # of the signal, over the range: a flatter curve can read its standards back by chance
 MOST_STANDARDS = 384  # wells
 
 
@@ -128,13 +129,15 @@ def _levels(standards: dict[float, list[Well]], calibration: Calibration, assay:
 
 
 def _curve_failures(levels: Sequence[Level], calibration: Calibration, unit: str) -> Iterator[str]:
-    """Yield why too few standards pass. Those that fail at either end only shorten the range, up to a point."""
+    """Yield why the curve is of no use. Standards that fail at either end only shorten the range, up to a point."""
     least, most = calibration.span
     passing = sum(not level.fault for level in levels)
     within = sum(least <= level.concentration <= most for level in levels)
     if passing < max(PASSING_SHARE * within, len(calibration.curve.names)) or 2 * passing <= len(levels):
         failing = ", ".join(readable(level.concentration) for level in levels if level.fault)
         yield f"only {passing} of its {len(levels)} standards read back in order, and not {failing} {unit}".rstrip()
+    elif np.ptp(ends := calibration.signal(np.array(calibration.span))) < LEAST_RESPONSE * np.abs(ends).max():
+        yield "its signal barely changes from the lowest standard to the highest"
 
 
 def _beside_failed_levels(sample: Estimate, levels: Sequence[Level], calibration: Calibration, unit: str) -> Estimate:

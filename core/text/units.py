@@ -12,7 +12,7 @@ _SPELLINGS = {
     "pixel": r"pixel",
     "transmittance": r"transmi|%\s*tr?\b|\bt\s*[(\[]?%",
     "milli-absorbance": r"\bm(?:od|au)\b",
-    "absorbance": r"\babs\b|absorb|\bod\b",
+    "absorbance": r"\babs\b|absorb|\bod\b|optical[ _]?density",
     "fluorescence": r"fluoresc|\brfu\b",
     "luminescence": r"luminesc|\brlu\b",
     "reflectance": r"reflect|%\s*r\b|\br\s*%",
