@@ -8,6 +8,7 @@ _UNICODE = ["utf_8", "utf_16"]
 # A few words are too little to choose by, so Western Europe's stands unless it makes a mess of them.
 _CODE_PAGES = (["cp1252"], 0.4), (["cp1250", "cp1251", "cp932", "gb18030", "cp949"], 1.0)
 _TELLING_LINE = re.compile(rb"[^\r\n\x80-\xff]{0,80}+[\x80-\xff][^\r\n]{0,200}+")
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|(?:[\x81-\x9f][\x40-\xff]){2}")  # in which whole words are not ASCII
 _SAMPLE_BYTES = 2**16
 
 
@@ -29,7 +30,7 @@ def _code_page_of(content: bytes) -> str:
     first = re.search(rb"[\x80-\xff]", content)
     start = max(0, first.start() - 80) if first else 0
     words = b"\n".join(_TELLING_LINE.findall(content[start : start + _SAMPLE_BYTES]))
-    for encodings, most_mess in _CODE_PAGES:
+    for encodings, most_mess in _CODE_PAGES[bool(_OTHER_SCRIPT.search(words)) :]:
         matches = charset_normalizer.from_bytes(
             words, threshold=most_mess, cp_isolation=encodings, preemptive_behaviour=False, enable_fallback=False
         )

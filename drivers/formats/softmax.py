@@ -106,7 +106,7 @@ def _signals(table: Table, span: range, settings: _Settings) -> Iterator[Signal]
                 raise UnreadableError(f"has more values below line {table.line_of(span[0])} than its wavelengths give")
             yield Signal(channel, wells, values[:, :, None])
         elif settings.kind == "spectrum":
-            yield Signal(channel, wells, values.T[None], scanned=table.notation.numbers(keys))
+            yield Signal(channel, wells, values.T[None], scanned=table.notation_of_labels.numbers(keys))
         else:
             measured = np.flatnonzero((values > INVALID).any(axis=1))  # an aborted run lists all its planned cycles
             yield Signal(channel, wells, values[measured, :, None], [seconds_in(keys[cycle]) for cycle in measured])

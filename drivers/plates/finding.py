@@ -65,19 +65,22 @@ def _stray_line_below(block: Block, is_labelled: bool) -> str:
 
 def _is_cut(block: Block, earlier: list[Block]) -> bool:
     """Return whether a block that ends its file lacks the end of its last line, or wells that it must have."""
-    table = block.table
-    if not block.rows.size or (not table.ends_line and table.lengths[-1] <= block.columns.max()):
+    table, last = block.table, block.span[-1]
+    if not block.rows.size or (block.rows < 0).any():
         return True
-    alike = [other for other in earlier if other.layout == block.layout and other.wells[0] == block.wells[0]]
-    if alike:
-        return bool((block.rows < 0).any() or (len(block.wells) < len(alike[-1].wells) and _starts(alike[-1], block)))
+    right = int(block.columns.max())
+    is_expected = table.cell(last - 1, right) or any(block.wells[-1] in other.texts(0) for other in earlier if other.labels)
+    lacks_last_cell = table.lengths[last] <= right or (is_expected and not table.cell(last, right))
+    if lacks_last_cell and not table.ends_line:
+        return True
+    if alike := [other for other in earlier if other.layout == block.layout and other.wells[0] == block.wells[0]]:
+        return _is_only_start(block.wells, alike[-1].wells)
     if block.layout != "grid":
-        return False
+        return any(_is_only_start(block.wells, list(other.texts(0))) for other in earlier[-1:] if other.labels)
     width = len(np.unique(block.columns))
-    lacks_rows = block.wells[0] == "A01" and len(block.wells) < width * ROWS_OF_COLUMNS.get(width, 1)
-    return bool(lacks_rows or (block.rows < 0).any())
+    return block.wells[0] == "A01" and len(block.wells) < width * ROWS_OF_COLUMNS.get(width, 1)
 
 
-def _starts(block: Block, start: Block) -> bool:
-    """Return whether the wells of `start` are the first of a block's."""
-    return block.wells[: len(start.wells)] == start.wells
+def _is_only_start(wells: list[str], all_wells: list[str]) -> bool:
+    """Return whether these wells are the first of the others, and not all of them."""
+    return len(wells) < len(all_wells) and all_wells[: len(wells)] == wells

@@ -65,7 +65,7 @@ def signal_of(block: Block, channel: Channel, series: int = 0) -> Signal:
 def _numbers(block: Block, texts: list[str]) -> Floats:
     """Return the wavelengths or the times of a block."""
     try:
-        return block.table.notation.numbers(texts)
+        return block.table.notation_of_labels.numbers(texts)
     except UnreadableError as error:
         raise UnreadableError(f"below line {block.table.line_of(block.span.start)}: {error}") from None
 

@@ -39,7 +39,7 @@ def wells_as_columns_at(table: Table, header: int) -> Block | None:
 def wells_as_rows_at(table: Table, header: int) -> Block | None:
     """Return the block below a row with a heading such as `Well`, if wells are named under that heading."""
     left = next((column for column, cell in enumerate(table.row(header, _LEFT_CELLS)) if _is_corner(cell)), None)
-    if left is None or table.filled[header] < 2:
+    if left is None or not any(table.row(header)[left + 1 :]):
         return None
     below = range(header + 1, min(header + 1 + _MAX_KEYS, len(table)))
     start = next((row for row in below if _well_in(table.cell(row, left))), None)

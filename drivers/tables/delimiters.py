@@ -7,6 +7,7 @@ from titerwatch.drivers.tables.numbers import NUMBER
 
 _DELIMITERS = "\t;|, "  # the first wins a tie
 _VOTING_LINES, _VOTING_LETTERS = 6, 600  # at most, from each of the two places
+_VOTING_WORDS = 6  # at the end of a line
 _TOP_LETTERS = 16_384
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _SPACED_NUMBERS = re.compile(r"\d +[-+.\d]")
@@ -41,9 +42,16 @@ def _vote_of(line: str) -> str:
     for delimiter in "\t;|":
         if (count := line.count(delimiter)) > 0 and 2 * count >= commas:  # a decimal comma comes once a cell
             return delimiter
-    if _SPACED_NUMBERS.search(line) and (not commas or _has_decimal_commas(line)):
+    if _is_spaced_numbers(line) and (not commas or _has_decimal_commas(line)):
         return " "
     return "," if commas else ""
+
+
+def _is_spaced_numbers(line: str) -> bool:
+    """Return whether spaces part numbers in a line, and not just a date from a time or the words of a title."""
+    words = line.split()[-_VOTING_WORDS:]
+    numbers = sum(bool(NUMBER.fullmatch(word)) and word.count(".") < 2 for word in words)
+    return numbers >= max(2, len(words) / 2) and bool(_SPACED_NUMBERS.search(line))
 
 
 def _has_decimal_commas(line: str) -> bool:

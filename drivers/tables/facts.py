@@ -39,7 +39,7 @@ def facts_in(table: Table, rows: Iterable[int]) -> dict[str, str]:
         cells = [cell.replace("\u00a0", " ") for cell in table.row(row, _FACT_CELLS) if cell]
         pairs = [_IN_ONE_CELL.fullmatch(cell) for cell in cells]
         if len(cells) > 1 and _is_key_and_value(pairs[0], pairs[1]):
-            facts.setdefault(cells[0].strip("#:= ").lower(), table.notation.plain(" ".join(cells[1:])))
+            facts.setdefault(cells[0].strip("#:= ").lower(), table.notation_of_labels.plain(" ".join(cells[1:])))
         else:
             for pair in filter(None, pairs):
                 facts.setdefault(pair[1].lower(), pair[2])

@@ -15,7 +15,7 @@ from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.drivers.files.text import text_of
 from titerwatch.drivers.tables import cells
 from titerwatch.drivers.tables.delimiters import delimiter_of
-from titerwatch.drivers.tables.numbers import GROUPED, Notation, WordValue, notation_of
+from titerwatch.drivers.tables.numbers import GROUPED, PLAIN, Notation, WordValue, notation_of
 
 MAX_CELLS = 50_000_000
 HEAD_LETTERS = 16_384
@@ -196,6 +196,14 @@ class Table:
     def notation(self) -> Notation:
         """Return how the table writes its numbers, or refuse it if that is ambiguous."""
         return GROUPED[self._decimal] if self._decimal else notation_of(self.number_examples)
+
+    @cached_property
+    def notation_of_labels(self) -> Notation:
+        """Return the notation for settings and labels, which is the plain one where the table's is ambiguous."""
+        try:
+            return self.notation
+        except UnreadableError:
+            return PLAIN
 
     @cached_property
     def number_examples(self) -> list[str]:

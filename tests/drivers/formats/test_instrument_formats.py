@@ -1,35 +1,22 @@
 """Each maker's files, on small examples. `test_real_data.py` has the real ones."""
 
-import csv
-import io
 import math
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
-import openpyxl
 import pytest
-from fastnumbers import try_real
 
 from support.files import AXIS, PLATES, SPECTRA, VALUES, jcamp, spc
 from support.in_process import output, refusal
+from support.reading import as_workbook, document, parse
 from support.spectra import wdf
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.drivers import formats
 from titerwatch.drivers.contract import check_format
-from titerwatch.drivers.formats.document import Document
-from titerwatch.drivers.settings import ReadSettings
 
 WELLS = [("file:A01", [450, 620], [0.1, 0.2], "absorbance"), ("file:B02", [450, 620], [0.3, 0.4], "absorbance")]
 EVERY = PLATES | SPECTRA | {"wdf": wdf([VALUES], AXIS), "rows": "id,1,2,3\na,4,5,6\n", "two": "1,2\n2,3\n3,4\n"}
-
-
-def document(content):
-    return Document("file", content.encode() if isinstance(content, str) else content, ReadSettings(time_zone="UTC"))
-
-
-def parse(content):
-    return formats.parse(document(content))
 
 
 def wells(content):
@@ -37,17 +24,6 @@ def wells(content):
         (spectrum.sample, spectrum.axis.tolist(), spectrum.values.tolist(), spectrum.value_unit)
         for spectrum in parse(content)
     ]
-
-
-def as_workbook(*texts):
-    book = openpyxl.Workbook()
-    book.active.append(["Protocol"])
-    for text in texts:
-        sheet = book.create_sheet()
-        for row in csv.reader(io.StringIO(text), delimiter="\t" if "\t" in text else ","):
-            sheet.append([try_real(cell) for cell in row])
-    book.save(content := io.BytesIO())
-    return content.getvalue()
 
 
 @pytest.mark.parametrize("name", SPECTRA)
