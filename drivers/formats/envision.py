@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 import numpy as np
 
@@ -20,8 +20,8 @@ from titerwatch.drivers.tables.table import Table
 from titerwatch.drivers.tables.times import read_time
 
 NAME = "PerkinElmer EnVision"
-_SIGN = re.compile(r"plate information\W+plate\W+repeat")
-_RESULTS = re.compile(r"results for (?P<label>.*?)(?:\(\d+\))? - .*", re.I)
+_SIGN = re.compile(r"^\W*plate\W+repeat\W+barcode", re.M)
+_RESULTS = re.compile(r"results for (?P<label>.*?)(?:\(\d+\))? [-\u2013] .*", re.I)
 _CENTRE = re.compile(r"CWL=(\d{3,4}) ?nm")
 _METADATA = {"plate": "plate", "barcode": "barcode"}
 PlateFacts = dict[str, str]  # a line of `Plate information`, by heading in lower case
@@ -30,7 +30,7 @@ PlateFacts = dict[str, str]  # a line of `Plate information`, by heading in lowe
 def recognises(document: Document) -> bool:
     """Return whether the top of the text has EnVision's information about a plate."""
     head = document.table.head
-    return "plate information" in head and bool(_SIGN.search(head))
+    return "repeat" in head and bool(_SIGN.search(head))
 
 
 def proves_finished(document: Document) -> bool:
@@ -42,23 +42,28 @@ def read(document: Document) -> list[Spectrum]:
     """Return a spectrum for each well of each plate and repeat. Calculated results are left out."""
     table = document.table
     lines = {row: table.line(row) for row in np.flatnonzero(table.filled > table.numeric).tolist()}
-    infos = {row: _plate_facts(table, row) for row, line in lines.items() if line.lower() == "plate information"}
-    grids = [block for block in whole_blocks(table, document.is_page) if block.layout == "grid"]
-    blocks = [block for block in grids if _RESULTS.fullmatch(block.title)] or list(_bare_grids(table))
+    infos = {row: _plate_facts(table, row) for row, line in lines.items() if _SIGN.match(line.lower())}
+    found = [block for block in whole_blocks(table, document.is_page) if _RESULTS.fullmatch(block.title)]
+    blocks = found or list(_bare_grids(table))
     if not blocks or not infos:
         raise NotReadyError("has no grid of results; export each read as a plate, and not only calculations")
     is_info_below = blocks[0].span.start < min(infos)
-    if not is_info_below and not any(block.span.start > max(infos) for block in [*grids, *blocks]):
-        raise NotReadyError("is cut short: its last plate has no wells")
-
+    awaited = {row for row, facts in infos.items() if "formula" not in facts}
     reads: dict[tuple[str, ...], tuple[PlateFacts, list[Signal]]] = {}
     for block in blocks:
         near = [row for row in infos if (row > block.span.start) == is_info_below]
         if not near:
             raise NotReadyError("is cut short: its last plate has no information")
-        facts = infos[near[0] if is_info_below else near[-1]]
-        key = tuple(facts.get(name, "") for name in ("plate", "repeat", "kinetics"))
-        reads.setdefault(key, (facts, []))[1].append(signal_of(block, _channel(block, facts, list(lines.values()))))
+        row = near[0] if is_info_below else near[-1]
+        awaited.discard(row)
+        if found or "formula" not in infos[row]:
+            key = tuple(infos[row].get(name, "") for name in ("plate", "repeat", "kinetics"))
+            channel = _channel(block, infos[row], list(lines.values()))
+            reads.setdefault(key, (infos[row], []))[1].append(signal_of(block, channel))
+    if awaited:
+        raise NotReadyError(
+            f"is cut short or damaged: the plate at line {table.line_of(min(awaited))} has no whole grid"
+        )
     started = facts_in(table, lines).get("assay started", "")
     plates = []
     for facts, signals in reads.values():
@@ -67,11 +72,11 @@ def read(document: Document) -> list[Spectrum]:
     return spectra_of(document.stem, plates)
 
 
-def _plate_facts(table: Table, title: int) -> PlateFacts:
-    """Return the headings and the values below the title `Plate information`. A barcode is quoted as a formula."""
-    if title + 2 >= len(table):
+def _plate_facts(table: Table, header: int) -> PlateFacts:
+    """Return the values below the headings of `Plate information`. A barcode is quoted as a formula."""
+    if header + 1 >= len(table):
         raise NotReadyError("is cut short in the information about a plate")
-    pairs = zip(table.row(title + 1), table.row(title + 2), strict=False)
+    pairs = zip(table.row(header), table.row(header + 1), strict=False)
     return {heading.lower(): text.strip('="') for heading, text in pairs}
 
 
@@ -100,20 +105,23 @@ def _channel(block: Block, facts: PlateFacts, lines: list[str]) -> Channel:
         unit, role = "absorbance", "exc. filter"
     else:
         unit, role = "fluorescence", "2nd ems. filter" if "channel 2" in block.title else "ems. filter"
-    name = next((line[len(role) :] for line in _section(lines, "labels:", label) if line.lower().startswith(role)), "")
-    centres = (_CENTRE.search(line) for line in _section(lines, "filters:", name.strip()))
-    stated = next((float(centre[1]) for centre in centres if centre), math.nan)
+    settings = _section(lines, "labels:", label)
+    name = next((line[len(role) :] for line in settings if line.lower().startswith(role)), "")
+    dialled = f"{'excitation' if unit == 'absorbance' else 'emission'} wavelength"  # on a monochromator
+    stated = next((wavelength_in(line) for line in settings if line.lower().startswith(dialled)), math.nan)
+    if math.isnan(stated):
+        centres = map(_CENTRE.search, _section(lines, "filters:", name.strip()))
+        stated = next((float(centre[1]) for centre in centres if centre), math.nan)
     wavelength = wavelength_in(label) if math.isnan(stated) and unit == "absorbance" else stated
     return Channel(block.title.removeprefix("Results for ") if title else label, unit, wavelength)
 
 
 def _section(lines: list[str], title: str, name: str) -> list[str]:
     """Return the lines about one named thing in a section of the protocol, up to those about the next."""
-    start = next((place for place, line in enumerate(lines) if line.lower() == title), len(lines))
-    named = (
-        place
-        for place in range(start, len(lines))
-        if name and name in (lines[place].rpartition(" ")[0], lines[place].removeprefix("Label name "))
-    )
-    below = lines[next(named, len(lines)) :]
-    return list(takewhile(lambda line: not line.lower().startswith("factory preset"), below))
+
+    def is_other(line: str) -> bool:
+        """Return whether a line does not start the entry, as `NAME ID` or as `Label name NAME`."""
+        return not name or name not in (line.rpartition(" ")[0], line.removeprefix("Label name "))
+
+    section = dropwhile(lambda line: line.lower() != title, lines)
+    return list(takewhile(lambda line: not line.lower().startswith("factory preset"), dropwhile(is_other, section)))

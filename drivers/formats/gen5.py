@@ -4,7 +4,9 @@ import math
 import re
 from typing import NamedTuple
 
-from titerwatch.core.errors import NotReadyError
+import numpy as np
+
+from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.units import value_unit_in
 from titerwatch.drivers.formats.document import Document
@@ -12,6 +14,7 @@ from titerwatch.drivers.plates.block import TIME_HEADING, Block
 from titerwatch.drivers.plates.finding import whole_blocks
 from titerwatch.drivers.plates.reads import NO_WELLS, Plate, seconds_in, spectra_of
 from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, signal_of
+from titerwatch.drivers.plates.wells import marked_value
 from titerwatch.drivers.tables.facts import facts_in, metadata_from, time_in
 from titerwatch.drivers.tables.table import Table
 from titerwatch.drivers.tables.times import read_time
@@ -20,12 +23,12 @@ NAME = "Agilent BioTek Gen5"
 _SIGNS = "experiment file path:", "reader type:", "procedure details", "procedure summary"
 _WITHOUT_HEADER = re.compile(r"^\W*(?:results|layout)\W*\n\W+1\W+2\W.*\n\W?a\W.*(?:well id|:\w)", re.M)
 _METADATA = {"plate number": "plate", "barcode": "barcode", "reader serial number": "serial"}
-# As `450`, `UV:260`, `GFP:485/20,528/20[2]`, `Lum`, `Read 1:EM Spectrum` or `600 Read#3`.
+# As `450`, `UV:260`, `GFP:485/20,528/20[2]`, `Lum` or `Read 1:EM Spectrum`.
 _READ_LABEL = re.compile(
     r"(?:(?P<step>.*):)?"
     r"(?:(?P<excitation>\d{3})(?:/\d+)?, ?|(?P<glued>\d{3})(?=\d{3}$))?"
     r"(?:(?P<wavelength>\d{3})(?P<band>/\d+)?|(?P<word>Lum|Alpha|(?:E[MX] ?|Lum ?)?Spectrum))"
-    r"(?: ?\[(?:\d+|Parallel|Perpendicular)\])?(?P<cycle> Read ?# ?\d+)?",
+    r"(?: ?\[(?:\d+|Parallel|Perpendicular)\])?",
     re.I,
 )
 _CORRECTED = re.compile(r"Blank (?P<blanked>.+)|Corrected \[(?P<scaled>.+)\]", re.I)
@@ -33,6 +36,7 @@ _STEP_KIND = re.compile(
     r"(?:Absorbance|Fluorescence|Luminescence|Alpha|Time Resolved).{0,30}(?:Endpoint|Spectrum)", re.I
 )
 _CYCLE_TITLE = re.compile(r"(?P<label>.*) - Time \d+ \((?P<time>[\d:]+)\)")
+_CYCLE_LABEL = re.compile(r" Read ?# ?\d+$", re.I)
 _PLANNED_CYCLES = re.compile(r"(\d{1,6}) Reads", re.I)
 _TEMPERATURE = re.compile(r"T\S{1,3}(?<![a-z]) .+")  # as `T° 600`, in any encoding
 _LAYOUT = "well id"
@@ -76,12 +80,12 @@ def read(document: Document) -> list[Spectrum]:
         signals = _signals(blocks_of_plate, procedure, is_raw=True) or _signals(
             blocks_of_plate, procedure, is_raw=False
         )
-        if not signals:
-            raise NotReadyError(_ONLY_CALCULATED)
         if blocks_of_plate[-1].span.stop >= len(table) - 1 and not document.is_page:
             _check_all_written(blocks_of_plate[-1], signals, procedure)
         moment = read_time(time_in(facts), document.settings)
         plates += plates_of(signals, moment, metadata_from(facts, _METADATA), _layout(blocks_of_plate))
+    if not plates:
+        raise NotReadyError(_ONLY_CALCULATED)
     return spectra_of(document.stem, plates)
 
 
@@ -119,7 +123,8 @@ def _signals(blocks: list[Block], procedure: _Procedure, is_raw: bool) -> list[S
         cycle = _CYCLE_TITLE.fullmatch(block.title)
         title = cycle["label"] if cycle else _label_above(block)
         labels = [title] if block.is_scan_or_run else [label or title for label in block.labels]
-        for series, label in enumerate(labels):
+        _check_labels(block)
+        for series, label in enumerate(map(_without_decimals, labels)):
             corrected = _CORRECTED.fullmatch(label) if label.partition(":")[0] not in procedure.units else None
             if bool(corrected) == is_raw:
                 continue
@@ -129,9 +134,25 @@ def _signals(blocks: list[Block], procedure: _Procedure, is_raw: bool) -> list[S
             signal = signal_of(block, channel, series)
             if cycle:
                 signal = signal._replace(seconds=[seconds_in(cycle["time"])])
+            elif _CYCLE_LABEL.search(label):
+                raise UnreadableError("has the cycles of a run as grids with no times; export the run as a table")
             if not any(_repeats(signal, earlier) for earlier in signals):
                 signals.append(signal)
     return signals
+
+
+def _check_labels(block: Block) -> None:
+    """Refuse a list with values whose label is lost, since they may be a read."""
+    if block.layout == "grid" or block.is_scan_or_run:
+        return
+    for series, label in enumerate(block.labels):
+        if (not label or label.startswith("#") or marked_value(label)) and block.has_numbers(series):
+            raise UnreadableError(f"the list at line {block.table.line_of(block.span.start)} has values with no label")
+
+
+def _without_decimals(label: str) -> str:
+    """Return a label that a spreadsheet has taken for a number, such as `450.0`, as Gen5 wrote it."""
+    return f"{float(label):g}" if re.fullmatch(r"\d{1,3}\.\d{1,9}(?:[eE]\+?\d\d?)?", label) else label
 
 
 def _label_above(block: Block) -> str:
@@ -145,12 +166,16 @@ def _label_above(block: Block) -> str:
 
 def _repeats(signal: Signal, earlier: Signal) -> bool:
     """Return whether a signal is a second view of an earlier one, as a list of wells can be of a grid."""
-    is_alike = signal.channel.label == earlier.channel.label and signal.seconds == earlier.seconds
-    return is_alike and not set(signal.wells).isdisjoint(earlier.wells)
+    if signal.channel.label != earlier.channel.label or signal.seconds != earlier.seconds:
+        return False
+    _, places, earlier_places = np.intersect1d(signal.wells, earlier.wells, return_indices=True)
+    values, earlier_values = signal.values[:, places], earlier.values[:, earlier_places]
+    return bool(len(places)) and np.array_equal(values, earlier_values, equal_nan=True)
 
 
 def _channel(label: str, procedure: _Procedure) -> Channel | None:
     """Return what was measured under a label, or None if it is that of a calculation or of a path length's read."""
+    label = _CYCLE_LABEL.sub("", label)
     match = _READ_LABEL.fullmatch(label)
     if match is None:
         return None
@@ -164,7 +189,7 @@ def _channel(label: str, procedure: _Procedure) -> Channel | None:
         unit = "absorbance"
     else:
         unit = procedure.units.get(match["step"] or "", procedure.units.get(""))
-    return Channel(label.removesuffix(match["cycle"] or ""), unit, float(match["wavelength"] or math.nan))
+    return Channel(label, unit, float(match["wavelength"] or math.nan))
 
 
 def _layout(blocks: list[Block]) -> dict[str, str]:

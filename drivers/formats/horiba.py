@@ -11,6 +11,7 @@ from titerwatch.drivers.files.limits import check_axis
 from titerwatch.drivers.files.positions import series_labels
 from titerwatch.drivers.formats import two_column
 from titerwatch.drivers.formats.document import Document
+from titerwatch.drivers.tables.columns import at_moment
 from titerwatch.drivers.tables.facts import facts_in, metadata_from
 from titerwatch.drivers.tables.table import Table
 from titerwatch.drivers.tables.times import read_time
@@ -52,16 +53,10 @@ def read(document: Document) -> list[Spectrum]:
 
 def _single_spectrum(document: Document, facts: dict[str, str]) -> Spectrum:
     """Return the spectrum in two columns, with what the settings above them say."""
-    [spectrum] = two_column.read(document)
-    moment = read_time(_time_text(facts), document.settings)
-    return replace(
-        spectrum,
-        axis_unit=_axis_unit(facts) or spectrum.axis_unit,
-        metadata=metadata_from(facts, _METADATA),
-        acquired=moment.time,
-        note=moment.note,
-        time_text=moment.text,
-    )
+    spectrum, _ = two_column.bare_spectrum(document)
+    axis_unit = _axis_unit(facts) or spectrum.axis_unit
+    described = replace(spectrum, axis_unit=axis_unit, metadata=metadata_from(facts, _METADATA))
+    return at_moment(described, read_time(_time_text(facts), document.settings))
 
 
 def _series(document: Document, axis_row: int, facts: dict[str, str]) -> list[Spectrum]:

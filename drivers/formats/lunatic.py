@@ -11,6 +11,7 @@ from titerwatch.core.text.names import column_key
 from titerwatch.drivers.files.limits import check_count
 from titerwatch.drivers.files.positions import distinct_positions
 from titerwatch.drivers.formats.document import Document, EmptyError
+from titerwatch.drivers.plates.reads import NO_WELLS
 from titerwatch.drivers.plates.wells import INVALID, marked_value, well_in
 from titerwatch.drivers.tables.facts import facts_in, time_in
 from titerwatch.drivers.tables.headings import SUMMARY_ROWS
@@ -52,7 +53,10 @@ def read(document: Document) -> list[Spectrum]:
     check_cells(len(rows) * len(channels))
     cell_rows, cell_columns = np.broadcast_arrays(rows[:, None], np.array(list(channels.values())))
     values = table.numbers_at(cell_rows, cell_columns, marked_value)
-    values[values == INVALID] = np.nan
+    is_read = ~np.isnan(values).all(axis=1)
+    if not is_read.any():
+        raise EmptyError(NO_WELLS)
+    rows, values = rows[is_read], np.where(values == INVALID, np.nan, values)[is_read]
 
     def cells(*names: str) -> list[str]:
         """Return the column with the first of these names that the table has, or empty texts."""
@@ -105,8 +109,6 @@ def _rows(table: Table, header: int) -> Integers:
         and table.row(row, 3) != headings[:3]
         and column_key(table.cell(row, 0)) not in SUMMARY_ROWS
     ]
-    if not rows:
-        raise EmptyError("has a header, but no rows of data")
     if too_long := [row for row in rows if any(table.row(row)[len(headings) :])]:
         raise UnreadableError(f"line {table.line_of(too_long[0])} has more cells than the header has columns")
-    return np.array(rows)
+    return np.array(rows, np.intp)

@@ -3,14 +3,13 @@
 import math
 import re
 from collections.abc import Iterator
-from itertools import chain
 
 from titerwatch.core.errors import NotReadyError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.units import value_unit_in
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.plates.block import Block
-from titerwatch.drivers.plates.finding import whole_blocks
+from titerwatch.drivers.plates.finding import rows_outside, whole_blocks
 from titerwatch.drivers.plates.reads import NO_WELLS, seconds_in, spectra_of
 from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, signal_of
 from titerwatch.drivers.tables.facts import facts_in, metadata_from, time_in
@@ -19,7 +18,7 @@ from titerwatch.drivers.tables.times import read_time
 NAME = "Tecan Magellan"
 _METADATA = {"instrument serial number": "serial"}
 _MODE = re.compile(r"(?:measurement )?mode: (.*)", re.I)
-_WAVELENGTH = re.compile(r"(?P<role>measurement|emission|reference) wavelength: (?P<nm>\d{3,4}) ?nm", re.I)
+_WAVELENGTH = re.compile(r"(?P<role>measurement|emission|reference) wavelength: (?P<nm>\d{3,4}) ?nm.*", re.I)
 _LABEL = re.compile(r"label: (.*)|meas\. temperature: (.*):.*", re.I)
 _RAW = re.compile(r"raw data|label ?\d+|(?:measurement|reference) data", re.I)
 _SECONDS = re.compile(r"\d+ ?s")
@@ -42,7 +41,7 @@ def read(document: Document) -> list[Spectrum]:
     blocks = whole_blocks(table, document.is_page)
     if not blocks:
         raise NotReadyError(NO_WELLS)
-    rows = [*chain.from_iterable(block.above for block in blocks), *range(blocks[-1].span.stop, len(table))]
+    rows = rows_outside(table, blocks)
     lines = [table.line(row) for row in rows]
     channels = _channels(lines)
     labels = {label[1] or label[2] for label in map(_LABEL.fullmatch, lines) if label}
@@ -73,14 +72,14 @@ def _channels(lines: list[str]) -> list[Channel]:
 def _signals(blocks: list[Block], channels: list[Channel], labels: set[str]) -> Iterator[Signal]:
     """Yield each series that was measured: one with a temperature, or with the label of a measurement."""
     names: list[str] = []  # of the measurements, in the order of the settings
+    is_only_series = sum(block.has_numbers(series) for block in blocks for series in range(len(block.labels))) == 1
     for block in blocks:
         name = block.title if block.layout == "grid" else ""
         for series, label in enumerate(block.labels):
             name = label or name  # only the first cycle of a run need have it
             below = [key.texts[series] for key in block.keys[1:]] if block.layout != "grid" else block.titles[-2:]
             is_measured = name in labels or _RAW.fullmatch(name) or any(text.endswith("°C") for text in below)
-            is_only_grid = block.layout == "grid" and len(blocks) == 1
-            if not (is_measured or is_only_grid) or "difference" in name.lower():
+            if not (is_measured or (is_only_series and block.has_numbers(series))) or "difference" in name.lower():
                 continue
             if name not in names:
                 names.append(name)

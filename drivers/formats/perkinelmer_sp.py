@@ -29,13 +29,13 @@ _DATE = re.compile(
     rb"(?:[ -~]{0,60}?(?P<zone>\(GMT[-+]\d\d?:\d\d\)))?",
     re.S,
 )
-_TEXT_FORM = re.compile(rb"PE [^\r\n]{0,80}ASCII +PEDS")
+_TEXT_FORM = re.compile(rb"PE [^\r\n]{0,80}ASCII +PEDS", re.I)
 _GRAPH = re.compile(r"#GR\s*?\n(?P<axis>.*)\n(?P<values>.*)\n(?:.*\n){4}\s*(?P<points>\d{1,9})\s")
 
 
 def recognises(document: Document) -> bool:
     """Return whether the content starts with the signature of either form."""
-    return document.content.startswith(b"PEPE2D") or bool(_TEXT_FORM.match(document.content))
+    return document.content.startswith(b"PEPE2D") or bool(_TEXT_FORM.search(document.content[:1024]))
 
 
 def proves_finished(document: Document) -> bool:
@@ -108,7 +108,10 @@ def _created(history: bytes, document: Document) -> Moment:
 def _from_text(document: Document) -> Spectrum:
     """Return the spectrum of the text form: settings one a line, and two columns after `#DATA`."""
     top, mark, data = document.content.partition(b"#DATA")
-    graph, columns = _GRAPH.search(top.decode("latin-1")), replace(document, content=data)
+    graph, columns = (
+        _GRAPH.search("\n".join([*top.decode("latin-1").splitlines(), ""])),
+        replace(document, content=data),
+    )
     if not mark or graph is None or not two_column.recognises(columns):
         raise NotReadyError("has its settings, but no spectrum")
     [spectrum] = two_column.read(columns)

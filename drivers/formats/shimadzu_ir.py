@@ -6,10 +6,12 @@ UVProbe and LabSolutions UV-Vis write ordinary columns under headings, which nee
 import re
 from dataclasses import replace
 
+from titerwatch.core.errors import UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.units import unit_in, value_unit_in
 from titerwatch.drivers.formats import two_column
 from titerwatch.drivers.formats.document import Document
+from titerwatch.drivers.tables.table import HEAD_ROWS
 
 NAME = "Shimadzu IR text"
 _LABEL = re.compile(r"##([a-z -]{1,20})= ?([^\r\n]*)")
@@ -31,6 +33,10 @@ def proves_finished(document: Document) -> bool:
 def read(document: Document) -> list[Spectrum]:
     """Return the one spectrum."""
     labels, [spectrum] = _labels(document), two_column.read(document)
+    table = document.table
+    first = max(row for row in range(min(len(table), HEAD_ROWS)) if "##" in table.line(row)) + 1
+    if table.numeric[first] == 1 and not table.is_numeric(first)[0] and table.filled[first] == 2:
+        raise UnreadableError(f"line {table.line_of(first)}: {table.cell(first, 0)[:40]!r} is not a number")
     return [replace(spectrum, axis_unit=unit_in(labels["xunits"]), value_unit=value_unit_in(labels["yunits"]))]
 
 

@@ -18,6 +18,7 @@ JOINS_PAGES = True  # each step and wavelength has a page of its own
 _START = "measurement results"
 _QUANTITIES = {"abs": "absorbance", "rfu": "fluorescence", "rlu": "luminescence"}
 _WAVELENGTH_LINE = re.compile(r"(?:wavelength|ex(?:citation)?|em(?:ission)?)\b.*", re.I)
+_MEASUREMENT = re.compile(r"absorbance|fluorescence|luminescence", re.I)
 _CALCULATION = re.compile(r"blank|subtr|curve|dilution|average|ratio|normali|pathlength|formula|reduction", re.I)
 
 
@@ -40,7 +41,7 @@ def read(document: Document) -> list[Spectrum]:
     wavelength = math.nan
     for block in whole_blocks(document.table, document.is_page):
         titles = [next(filter(None, block.table.row(row)), "") for row in block.above]  # tables can stand beside them
-        lowered = [title.lower() for title in titles]
+        lowered = [title.lower()[: len(_START)] for title in titles]
         if _START in lowered:
             _, started, step, *titles = [*titles[len(titles) - lowered[::-1].index(_START) :], "", "", ""]
             time_text, wavelength = time_text or started, math.nan
@@ -51,7 +52,7 @@ def read(document: Document) -> list[Spectrum]:
                 plate = title
         if block.corner.lower() == "sample":
             layouts.setdefault(plate, block.texts(0))
-        elif not _CALCULATION.search(step):
+        elif _MEASUREMENT.match(step) or not _CALCULATION.search(step):
             signals.setdefault(plate, []).extend(_signals(block, step, wavelength))
     if not any(signals.values()):
         raise NotReadyError("has no reads, only calculated results; add the measurement steps to the report")

@@ -142,6 +142,8 @@ def _as_columns(table: Table, span: range) -> list[Snapshots]:
                 groups.append({})
             groups[-1][well] = column
     first = min(groups[0].values())
+    if others := [heading for heading in headings[first:] if heading and not well_in(heading)]:
+        raise UnreadableError(f"line {table.line_of(span[0])}: {others[0][:40]!r} is no well")
     rows = []
     for row in span[1:]:
         if table.cell(row, first) != headings[first]:

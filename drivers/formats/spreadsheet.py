@@ -9,9 +9,11 @@ from typing import NamedTuple
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers.files.limits import MAX_SPECTRA, MAX_WELL_READS, check_count
-from titerwatch.drivers.formats import plate_tables
+from titerwatch.drivers.formats import andor, column_table, plate_tables, two_column, wide_table
 from titerwatch.drivers.formats.document import Document, Format
 from titerwatch.drivers.tables import workbook
+
+_BARE_TABLES = plate_tables, column_table, wide_table, andor, two_column
 
 
 class _KnownPage(NamedTuple):
@@ -76,8 +78,8 @@ class Workbooks:
                 title, first, _ = known.pop()
                 page = replace(first, content=first.content + page.content)
             known.append(_KnownPage(title, page, kind))
-        # Beside a reader's own export, a bare grid is a layout or someone's calculation.
-        return [page for page in known if page.kind is not plate_tables] or known
+        # Beside an instrument's own export, a bare table is a layout, a log or someone's calculation.
+        return [page for page in known if page.kind not in _BARE_TABLES] or known
 
     def _format_of(self, page: Document) -> Format | None:
         """Return the first format that recognises a page, if any does."""

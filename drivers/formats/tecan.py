@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from titerwatch.core.errors import NotReadyError
+from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.plates.block import TIME_HEADING, Block, Key
-from titerwatch.drivers.plates.finding import whole_blocks
+from titerwatch.drivers.plates.finding import rows_outside, whole_blocks
 from titerwatch.drivers.plates.reads import NO_WELLS, spectra_of
 from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, signal_of
 from titerwatch.drivers.plates.wells import well_in
@@ -22,7 +22,7 @@ from titerwatch.drivers.tables.times import read_time
 NAME = "Tecan i-control and SparkControl"
 _SIGN = re.compile(r"(?:application|programm):\W{0,9}(?:tecan i-control|sparkcontrol)")
 _METADATA = {"serial number": "serial", "seriennummer": "serial", "plate-id (stacker)": "barcode"}
-_MODE = re.compile(r"(?:mode|modus) (?P<mode>absor|fluor|lumin|alpha).*", re.I)
+_MODE = re.compile(r"(?:mode|modus)\W+(?P<mode>absor|fluor|lumin|alpha).*", re.I)
 _ACTION = re.compile(r"absorbance|fluorescence|luminescence", re.I)
 _UNITS = {"absor": "absorbance", "fluor": "fluorescence", "lumin": "luminescence"}
 _WAVELENGTH = re.compile(
@@ -57,10 +57,13 @@ def read(document: Document) -> list[Spectrum]:
     """Return a spectrum for each well, cycle and kind of signal."""
     table = document.table
     blocks = whole_blocks(table, document.is_page)
-    other_rows = [row for block in blocks for row in block.above]
-    other_rows += range(blocks[-1].span.stop if blocks else 0, len(table))
+    other_rows = rows_outside(table, blocks)
     blocks = sorted([*blocks, *_runs_of_single_wells(table, other_rows)], key=lambda block: block.span.start)
     steps = _steps(table, other_rows)
+    if unclaimed := [
+        block for block in blocks if _has_values(block) and not (steps and steps[0].row < block.span.start)
+    ]:
+        raise UnreadableError(f"line {table.line_of(unclaimed[0].span.start)} has wells, but no known Mode above them")
     pairs = list(_with_steps([block for block in blocks if _has_values(block)], steps))
     if not pairs:
         raise NotReadyError(NO_WELLS)

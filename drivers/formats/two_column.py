@@ -4,12 +4,13 @@ import re
 
 import numpy as np
 
+from titerwatch.core.arrays import Integers
 from titerwatch.core.errors import UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.units import AXIS_UNITS, unit_in
 from titerwatch.drivers.files.limits import check_axis
 from titerwatch.drivers.formats.document import Document
-from titerwatch.drivers.tables.columns import facts_around, with_facts
+from titerwatch.drivers.tables.columns import facts_around, is_damaged_first_row, with_facts
 from titerwatch.drivers.tables.facts import unit_in_titles
 from titerwatch.drivers.tables.headings import is_axis_heading, is_other_quantity
 from titerwatch.drivers.tables.numbers import MISSING, NUMBER, SATURATED
@@ -17,6 +18,7 @@ from titerwatch.drivers.tables.table import HEAD_ROWS, Table
 
 NAME = "Two-column text, as from WiRE"
 _TELLING_POINTS = 16  # that make a spectrum of two columns whose headings say nothing
+_FAILED_NUMBER = re.compile(r"nan|-?inf|#[a-z/0]+[!?]")  # in lower case
 _MISSPELT_NUMBER = re.compile(r"\W*\d[\d.,]*\W+")  # such as (3.5)
 
 
@@ -44,11 +46,19 @@ def proves_finished(document: Document) -> bool:
 
 
 def read(document: Document) -> list[Spectrum]:
-    """Return the one spectrum. The first column is its axis, unless the headings say otherwise."""
+    """Return the one spectrum, with the time and the exposure of any settings around it."""
+    spectrum, rows = bare_spectrum(document)
+    return with_facts([spectrum], facts_around(document.table, rows), document.settings)
+
+
+def bare_spectrum(document: Document) -> tuple[Spectrum, Integers]:
+    """Return the spectrum and its rows. The first column is its axis, unless the headings say otherwise."""
     table = document.table
     start, stop = _first_pair(table) or 0, len(table)
     columns = table.numeric_columns(start).tolist()
     while start and table.lengths[start - 1] > columns[1] and _lacks_a_number(table, start - 1, columns):
+        start -= 1
+    if is_damaged_first_row(table, start - 1):
         start -= 1
     while table.numeric[stop - 1] < 2 and not _lacks_a_number(table, stop - 1, columns):
         stop -= 1  # a footer
@@ -58,11 +68,11 @@ def read(document: Document) -> list[Spectrum]:
     axis_unit, value_unit = _units(table, start, columns)
     if value_unit in AXIS_UNITS and axis_unit not in AXIS_UNITS:
         columns, axis_unit, value_unit = columns[::-1], value_unit, axis_unit
-    axis, values = table.numbers(np.arange(start, stop), columns).T.copy()
+    rows = np.arange(start, stop)
+    axis, values = table.numbers(rows, columns).T.copy()
     check_axis(axis)
     value_unit = value_unit or unit_in_titles(table, start)
-    spectrum = Spectrum(document.stem, axis, values, axis_unit=axis_unit, value_unit=value_unit)
-    return with_facts([spectrum], facts_around(table, np.array([start, stop - 1])), document.settings)
+    return Spectrum(document.stem, axis, values, axis_unit=axis_unit, value_unit=value_unit), rows
 
 
 def _first_pair(table: Table) -> int | None:
@@ -79,7 +89,7 @@ def _lacks_a_number(table: Table, row: int, columns: list[int]) -> bool:
         return False
     left, right = (table.cell(row, column).lower() for column in columns)
     is_misspelt = NUMBER.fullmatch(left) and _MISSPELT_NUMBER.fullmatch(right)
-    return bool(is_misspelt or {left, right} & (MISSING | SATURATED))
+    return bool(is_misspelt or {left, right} & (MISSING | SATURATED) or _FAILED_NUMBER.fullmatch(left))
 
 
 def _headings(table: Table, start: int, columns: list[int]) -> list[list[str]]:
@@ -88,7 +98,8 @@ def _headings(table: Table, start: int, columns: list[int]) -> list[list[str]]:
     for row in range(max(0, start - 2), start):
         labels = [cell for cell in table.row(row) if cell]  # WiRE puts an empty cell between its two headings
         is_setting = labels[0].endswith((":", "=")) or ":" in labels[-1]
-        if len(labels) == table.filled[start] and not table.numeric[row] and not is_setting:
+        fits = len(labels) == table.filled[start] or (len(labels) > table.filled[start] and is_axis_heading(labels[0]))
+        if fits and not table.numeric[row] and not is_setting:
             headings.append(labels if len(labels) == 2 else [table.cell(row, column) for column in columns])
     return headings
 

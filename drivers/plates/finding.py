@@ -1,11 +1,11 @@
 """Finds the blocks of wells in a table, whichever way each is laid out, and tells when the last is cut short."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from titerwatch.core.errors import NotReadyError
+from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.text.names import column_key
 from titerwatch.drivers.plates.block import Block
 from titerwatch.drivers.plates.grids import grid_at
@@ -19,7 +19,8 @@ def blocks_in(table: Table, within: int | None = None, is_labelled: bool = False
     """Yield each block that starts `within` so many rows of the top. `is_labelled` is as for `grid_at`."""
     has_words = table.filled > table.numeric
     stop = 0
-    for header in np.flatnonzero((has_words[:-1] | has_words[1:])[:within]).tolist():
+    may_head = (has_words[:-1] | has_words[1:]) & ((table.filled[:-1] > 1) | (table.numeric[:-1] > 0))
+    for header in np.flatnonzero(may_head[:within]).tolist():
         if header >= stop and (block := _block_at(table, header, is_labelled)):
             fault = block.fault or _stray_line_below(block, is_labelled)
             yield replace(block, above=range(stop, header), fault=fault)
@@ -29,6 +30,7 @@ def blocks_in(table: Table, within: int | None = None, is_labelled: bool = False
 def whole_blocks(table: Table, is_finished: bool, is_labelled: bool = False) -> list[Block]:
     """Return all the blocks. Unless the table `is_finished` for sure, raises NotReadyError if it ends within one."""
     blocks = list(blocks_in(table, is_labelled=is_labelled))
+    _check_no_stray_grid(table, blocks)
     if is_finished or not blocks:
         return blocks
     *earlier, last = blocks
@@ -40,6 +42,23 @@ def whole_blocks(table: Table, is_finished: bool, is_labelled: bool = False) -> 
     if starts_next:  # with a row of column numbers, or with values that have no label yet
         raise NotReadyError(f"is cut short in line {table.line_of(len(table) - 1)}")
     return blocks
+
+
+def rows_outside(table: Table, blocks: Sequence[Block]) -> list[int]:
+    """Return the rows that are in none of a table's blocks: its titles and settings."""
+    footer = range(blocks[-1].span.stop if blocks else 0, len(table))
+    return [*(row for block in blocks for row in block.above), *footer]
+
+
+def _check_no_stray_grid(table: Table, blocks: list[Block]) -> None:
+    """Refuse the rows A and B of a grid that was not found, since its columns' numbers are damaged."""
+    for row in rows_outside(table, blocks):
+        if (
+            table.numeric[row]
+            and table.line(row).startswith("B ")
+            and table.line(row - 1 if row else 0)[:2] in ("A", "A ")
+        ):
+            raise UnreadableError(f"the grid around line {table.line_of(row)} lacks the numbers of its columns")
 
 
 def _block_at(table: Table, header: int, is_labelled: bool) -> Block | None:
@@ -69,8 +88,10 @@ def _is_cut(block: Block, earlier: list[Block]) -> bool:
     if not block.rows.size or (block.rows < 0).any():
         return True
     right = int(block.columns.max())
-    is_expected = table.cell(last - 1, right) or any(block.wells[-1] in other.texts(0) for other in earlier if other.labels)
-    lacks_last_cell = table.lengths[last] <= right or (is_expected and not table.cell(last, right))
+    is_expected = table.cell(last - 1, right) or any(
+        block.wells[-1] in other.texts(0) for other in earlier if other.labels
+    )
+    lacks_last_cell = table.lengths[last] <= right or (is_expected and not any(table.row(last)[right:]))
     if lacks_last_cell and not table.ends_line:
         return True
     if alike := [other for other in earlier if other.layout == block.layout and other.wells[0] == block.wells[0]]:

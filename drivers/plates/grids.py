@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 import numpy as np
+from fastnumbers import try_float
 
 from titerwatch.drivers.plates.block import Block, Key
 from titerwatch.drivers.plates.wells import ROWS_OF_COLUMNS, row_name
@@ -73,12 +74,10 @@ def _column_numbers(headings: Sequence[str]) -> list[int]:
     """Return the rising numbers of a plate's columns with which these headings start."""
     numbers: list[int] = []
     for heading in headings:
-        digits = heading.replace(",", ".").partition(".")
-        if not digits[0].isdecimal() or len(digits[0]) > 2 or digits[2].strip("0"):
+        number = try_float(heading.replace(",", "."), on_fail=0.0)
+        if not max(numbers, default=0) < number <= _MAX_COLUMNS or not number.is_integer():
             break
-        if not max(numbers, default=0) < int(digits[0]) <= _MAX_COLUMNS:
-            break
-        numbers.append(int(digits[0]))
+        numbers.append(int(number))
     return numbers
 
 

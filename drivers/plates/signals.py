@@ -133,7 +133,8 @@ def _plate(
             if labels := "; ".join(filter(None, (signal.channel.label for signal in group))):
                 metadata = {**metadata, "channels": labels}
         order = np.argsort(wavelengths, kind="stable")
-        wells = list(dict.fromkeys(well for signal in group for well in signal.wells))
+        fullest_first = sorted(group, key=lambda signal: -len(signal.wells))
+        wells = list(dict.fromkeys(well for signal in fullest_first for well in signal.wells))
         wavelengths, values = wavelengths[order], _side_by_side([group[place] for place in order], wells)
     seconds = max((signal.seconds for signal in group), key=len) or [0.0]
     layout = [contents.get(well, "") for well in wells] if contents else None

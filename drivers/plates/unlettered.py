@@ -1,6 +1,6 @@
 """Grids whose rows have no letters, so that only its line, with the empty ones counted, tells a row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +44,15 @@ def snapshots_below(table: Table, header: int, stop: int, groups: list[range], s
     is_first = np.array([bool(key or temperature) for key, temperature in zip(keys, temperatures, strict=True)])
     is_first[0] = True
     snapshot_of = np.cumsum(is_first) - 1
-    height = ROWS_OF_COLUMNS.get(len(groups[0]), stated_rows.stop)
-    plate_rows = _plate_rows(table, header, stop, snapshot_of, stated_rows or range(height), height)
+    has_values = table.filled[rows] > np.sum([list(map(bool, keys)), list(map(bool, temperatures))], axis=0)
+    whole_plate = range(max(ROWS_OF_COLUMNS.get(len(groups[0]), 0), stated_rows.stop))
+    readings = list(_possible_rows(table, range(header, stop), snapshot_of, (whole_plate, stated_rows)))
+    if not readings:
+        raise UnreadableError(
+            f"the plate below line {table.line_of(header)} has no letters, and empty lines have been added or removed, "
+            "so its rows cannot be told; export it again"
+        )
+    plate_rows = next((found for found in readings if np.isin(found[has_values], stated_rows).all()), readings[0])
     table_rows = np.full((snapshot_of[-1] + 1, plate_rows.max() + 1), -1)
     table_rows[snapshot_of, plate_rows] = rows
 
@@ -58,20 +65,15 @@ def snapshots_below(table: Table, header: int, stop: int, groups: list[range], s
     return snapshots
 
 
-def _plate_rows(table: Table, header: int, stop: int, snapshot_of: Integers, stated: range, height: int) -> Integers:
-    """Return the plate's row for each filled line, or refuse lines that do not show it."""
+def _possible_rows(table: Table, span: range, snapshot_of: Integers, extents: Sequence[range]) -> Iterator[Integers]:
+    """Yield the plate's row for each filled line below a header, for each extent of rows that the lines fit."""
     counts = np.bincount(snapshot_of)
-    for filled_rows in range(height), stated:
-        if len(filled_rows) and (counts == len(filled_rows)).all():
-            return np.tile(np.array(filled_rows), len(counts))
-    # Some rows are empty. Each snapshot then has a line for every row, and an empty one after it.
-    offsets = table.lines_of(np.arange(header + 1, stop + 1)) - table.line_of(header) - 1
-    for rows in range(height), stated:
+    offsets = table.lines_of(np.arange(span.start + 1, span.stop + 1)) - table.line_of(span.start) - 1
+    for rows in filter(None, extents):
+        # Where some rows are empty, each snapshot still has a line for every row, and an empty one after it.
         snapshots, places = np.divmod(offsets[:-1], len(rows) + 1)
         ends_in_time = 0 <= offsets[-1] - (len(counts) * (len(rows) + 1) - 1) <= 2
-        if ends_in_time and (snapshots == snapshot_of).all() and (places < len(rows)).all():
-            return rows.start + places
-    raise UnreadableError(
-        f"the plate below line {table.line_of(header)} has no letters, and empty lines have been added or removed, "
-        "so its rows cannot be told; export it again"
-    )
+        if (counts == len(rows)).all():
+            yield np.tile(np.array(rows), len(counts))
+        elif ends_in_time and (snapshots == snapshot_of).all() and (places < len(rows)).all():
+            yield rows.start + places

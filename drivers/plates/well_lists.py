@@ -11,6 +11,7 @@ from titerwatch.drivers.tables.table import Table
 _LEFT_CELLS = 8  # of a row of headings, among which the corner stands
 _MAX_KEYS = 4  # rows of headings above a list
 _CORNER = re.compile(r"wells?|well ?pos(?:itions?|\.)?|<>|cycle nr\.?|zyklen?[ -]nr\.?", re.I)
+_KEY = re.compile(r"time|zeit|temp|t\W|cycle|wavel|kinetic", re.I)  # of a row of numbers above the wells
 _SAMPLE_AND_WELL = re.compile(r".* \((\w{2,4})\)")  # as `Un0001 (A01)`
 
 
@@ -39,7 +40,7 @@ def wells_as_columns_at(table: Table, header: int) -> Block | None:
 def wells_as_rows_at(table: Table, header: int) -> Block | None:
     """Return the block below a row with a heading such as `Well`, if wells are named under that heading."""
     left = next((column for column, cell in enumerate(table.row(header, _LEFT_CELLS)) if _is_corner(cell)), None)
-    if left is None or not any(table.row(header)[left + 1 :]):
+    if left is None or table.filled[header] <= sum(map(bool, table.row(header, left + 1))):
         return None
     below = range(header + 1, min(header + 1 + _MAX_KEYS, len(table)))
     start = next((row for row in below if _well_in(table.cell(row, left))), None)
@@ -53,6 +54,8 @@ def wells_as_rows_at(table: Table, header: int) -> Block | None:
     right = max(int(np.flatnonzero(headings)[-1]) for headings in heading_rows) + 1
     too_long = (row for row in rows.tolist() if table.is_numeric(row)[right : right + 1].any())
     fault = next((f"line {table.line_of(row)} has more cells than there are headings" for row in too_long), "")
+    unnamed = (row for row in range(header + 1, start) if table.numeric[row] and not _KEY.match(table.cell(row, left)))
+    fault = next((f"line {table.line_of(row)} has values, but names no well" for row in unnamed), fault)
     padded = [headings + [""] * right for headings in heading_rows]
     keys = [Key(headings[left], headings[left + 1 : right]) for headings in padded]
     cell_rows, cell_columns = np.broadcast_arrays(rows, np.arange(left + 1, right)[:, None])
@@ -89,4 +92,8 @@ def _is_series(table: Table, row: int, first: int, wells: int) -> bool:
         return False
     has_values = table.is_numeric(row)[first:].any() or marked_value("".join(cells[first:])) is not None
     is_unmeasured_cycle = label[:1].isdecimal() and ":" in label and label.replace(":", "").isdecimal()
-    return bool(has_values or is_unmeasured_cycle or table.filled[row] > max(2, wells / 2))
+    # An unmeasured wavelength stands alone, as a title such as `600` does, but has another below it.
+    is_unmeasured_point = (
+        label.isdecimal() and row + 1 < len(table) and table.cell(row + 1, cells.index(label)).isdecimal()
+    )
+    return bool(has_values or is_unmeasured_cycle or is_unmeasured_point or table.filled[row] > max(2, wells / 2))

@@ -97,6 +97,8 @@ def _split(
         closing = _closing_quote(text, at) if _byte(text, at) == _QUOTE else -1
         if closing >= 0:
             start, at = start + 1, closing
+            while start < closing and _byte(text, start) == _SPACE:
+                start += 1
         kind, value, number_end = _number(text, start, delimiter if closing < 0 else 0)
         at = max(at, number_end)
         byte = _byte(text, at)

@@ -30,7 +30,7 @@ _RAW = re.compile(rf"(?:sample|scope|raw ?(?:data)?){_UNIT}", re.I)
 _QUANTITY = re.compile(
     r"(?:(?:ccd |10 ?mm )?(?:abs\.?|absorbance|od|m?a\.? ?u\.?|% ?[tr]|[tr] ?%"
     r"|%? ?transmi\w+|%? ?reflect\w+|counts?|cts|intensity"
-    rf"|irradiance|processed|dark[- ](?:subtracted|corrected))|){_UNIT}",
+    rf"|irradiance|processed|dark[- ](?:subtracted|corrected)|cps)|[-%]?){_UNIT}",
     re.I,
 )
 
@@ -59,10 +59,21 @@ def body_of(table: Table, least_columns: int) -> Body | None:
     if start is None:
         return None
     last = next(row for row in np.flatnonzero(table.numeric)[::-1] if _starts_with_number(table, row))
+    if is_damaged_first_row(table, start - 1):
+        start -= 1
     rows = np.arange(start, last + 1)
     # A column of remarks has no number at either end or in the middle.
     columns = {int(column) for row in rows[[0, len(rows) // 2, -1]] for column in table.numeric_columns(row)}
     return Body(rows, sorted(columns))
+
+
+def is_damaged_first_row(table: Table, row: int) -> bool:
+    """Return whether a row between an axis's heading and the data has values, and so is data too."""
+    if row < 1 or not 0 < table.numeric[row] >= table.numeric[row + 1] - 1:
+        return False
+    first, above = (next(filter(None, table.row(line))) for line in (row, row - 1))
+    is_below_headings = not table.numeric[row - 1] and table.filled[row - 1] == table.filled[row + 1]
+    return is_below_headings and is_axis_heading(above) and not is_axis_heading(first)
 
 
 def has_axis_heading(table: Table, body: Body) -> bool:
@@ -102,7 +113,7 @@ def column_spectra(table: Table, body: Body, stem: str) -> list[Spectrum]:
             points[column.axis],
             numbers[column.place][: len(points[column.axis])],
             position=position,
-            axis_unit=unit_in(" ".join(filter(is_axis_heading, headings[column.axis]))),
+            axis_unit=_axis_unit(headings[column.axis]),
             value_unit=column.unit or titled_unit,
         )
         for column, name, position in zip(columns, names, positions, strict=True)
@@ -118,6 +129,8 @@ def facts_around(table: Table, rows: Integers) -> dict[str, str]:
 def with_facts(spectra: Sequence[Spectrum], facts: dict[str, str], settings: ReadSettings) -> list[Spectrum]:
     """Return the spectra with the time and the exposure that their file's settings state."""
     time_text, exposure = time_in(facts), exposure_in(facts)
+    if ":" not in time_text and not exposure:
+        return list(spectra)
     moment = read_time(time_text, settings) if ":" in time_text else Moment()
     return [at_moment(replace(spectrum, metadata={**spectrum.metadata, **exposure}), moment) for spectrum in spectra]
 
@@ -161,12 +174,16 @@ def _is_pairs(headings: list[str], body: Body) -> bool:
 
 def _headings(table: Table, body: Body, columns: list[int]) -> list[list[str]]:
     """Return the headings of each of these columns, from the top down."""
-    rows = [table.row(row) for row in _heading_rows(table, body)]
-    rows = [
-        [_OCEAN_HEADINGS[cell] for cell in row] if row[0] == "W" and set(row) <= _OCEAN_HEADINGS.keys() else row
-        for row in rows
-    ]
+    rows = [_spelled_out(table.row(row)) for row in _heading_rows(table, body)]
     return [[row[column] if column < len(row) else "" for row in rows] for column in columns]
+
+
+def _spelled_out(headings: list[str]) -> list[str]:
+    """Return a row of headings with words for Ocean's letters, if it has those."""
+    letters = [heading.upper() for heading in headings]
+    if letters[0] != "W" or letters[1:2] not in (["D"], ["R"], ["S"]):
+        return headings
+    return [_OCEAN_HEADINGS.get(letter, heading) for letter, heading in zip(letters, headings, strict=True)]
 
 
 def _columns(headings: dict[int, list[str]]) -> list[_Column]:
@@ -177,7 +194,7 @@ def _columns(headings: dict[int, list[str]]) -> list[_Column]:
         if any(map(is_axis_heading, texts)):
             axes = [*axes, place] if not columns or columns[-1].place < axes[-1] else [place]
             continue
-        units = {unit_in(" ".join(headings[axis])): axis for axis in axes}
+        units = {_axis_unit(headings[axis]): axis for axis in axes}
         axis = next((units[unit] for unit in _PREFERRED_AXES if unit in units), axes[-1])
         own_name = next((text for text in texts if not _QUANTITY.fullmatch(text)), "")
         name_of_pair = "" if texts[0] or is_axis_heading(headings[axis][0]) else headings[axis][0]
@@ -185,6 +202,11 @@ def _columns(headings: dict[int, list[str]]) -> list[_Column]:
         units_upward = (value_unit_in(text) for text in reversed(texts) if text != name_of_pair)
         columns.append(_Column(place, axis, name, next(filter(None, units_upward), None)))
     return columns
+
+
+def _axis_unit(headings: list[str]) -> str | None:
+    """Return an axis's unit. A bare `Wave` is cm-1 only to WiRE, which writes no such table."""
+    return unit_in(" ".join(text for text in headings if is_axis_heading(text) and text.lower() != "wave"))
 
 
 def _measurements(columns: list[_Column]) -> list[_Column]:

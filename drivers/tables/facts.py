@@ -23,8 +23,10 @@ _DATE_KEYS = (
     "datum",
 )
 _CLOCK_KEYS = "time", "time of measurement", "zeit"
-_EXPOSURE = re.compile(r"(?:integration|exposure) ?(?:time)? ?[(\[](?P<prefix>[mu\u00b5]?)s(?:ecs?)?[)\]]")
-_LEADING_NUMBER = re.compile(r"\d{1,20}(?:[.,]\d{1,20})?(?:e[-+]?\d)?", re.I)
+_EXPOSURE = re.compile(
+    r"(?:integration|exposure) ?(?:time)? ?(?:[(\[](?P<before>[mu\u00b5]?)s(?:ecs?)?[)\]])?: "
+    r"(?P<number>\d{1,20}(?:[.,]\d{1,20})?(?:e[-+]?\d)?)(?: ?(?P<after>[mu\u00b5]?)s(?:ecs?)?\b)?"
+)
 _MILLISECONDS = {"": 1000.0, "m": 1.0, "u": 0.001, "\u00b5": 0.001}
 _UNSTATED = ("", "0", "0.0", "unknown")
 
@@ -83,8 +85,8 @@ def time_in(facts: Mapping[str, str]) -> str:
 def exposure_in(facts: Mapping[str, str]) -> dict[str, str]:
     """Return the column `exposure (ms)`, if a setting states the exposure with its unit."""
     for key, text in facts.items():
-        setting, number = _EXPOSURE.fullmatch(key), _LEADING_NUMBER.match(text)
-        if setting and number:
-            milliseconds = float(number[0].replace(",", ".")) * _MILLISECONDS[setting["prefix"]]
-            return {"exposure (ms)": f"{milliseconds:g}"}
+        if stated := _EXPOSURE.match(f"{key}: {text}".lower()):
+            prefix = stated["before"] if stated["before"] is not None else stated["after"]
+            if prefix is not None:
+                return {"exposure (ms)": f"{float(stated['number'].replace(',', '.')) * _MILLISECONDS[prefix]:g}"}
     return {}

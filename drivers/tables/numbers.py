@@ -49,7 +49,7 @@ class Notation(NamedTuple):
             return value
 
         values = np.empty(len(cells))
-        fastnumbers.try_array(texts, values, on_fail=unusual_value)
+        fastnumbers.try_array(texts, values, on_fail=unusual_value, nan=unusual_value)
         return values
 
     def plain(self, cell: str) -> str:

@@ -60,7 +60,7 @@ class Table:
         # The head stops soon after the last word. Numbers tell no format apart, and each would search them in turn.
         word_ends = self._cells.stops[:HEAD_LETTERS][self._cells.kinds[:HEAD_LETTERS] == cells.TEXT]
         head_end = min(int(word_ends.max(initial=0)) + _HEAD_MARGIN, HEAD_LETTERS)
-        self.head = text[:head_end].lower().replace("\u00a0", " ")
+        self.head = text[:head_end].lower().replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
 
     def __len__(self) -> int:
         """Return the number of rows."""
@@ -100,7 +100,7 @@ class Table:
 
     def line(self, row: int) -> str:
         """Return a title or a setting as one text, wherever a delimiter has split it."""
-        return " ".join(filter(None, self.row(row, _TITLE_CELLS)))
+        return " ".join(filter(None, self.row(row, _TITLE_CELLS))).replace("\u00a0", " ")
 
     def cell(self, row: int, column: int) -> str:
         """Return a cell's text, which is empty if its row is too short."""

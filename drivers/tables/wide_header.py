@@ -1,5 +1,6 @@
 """The header of a table with one spectrum a row: which columns are channels, and where a header comes again."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from fastnumbers import try_float
 
 from titerwatch.core.arrays import Floats, Integers
 from titerwatch.core.errors import UnreadableError
@@ -26,7 +28,7 @@ _PURITY_RATIO = re.compile(r"A?260/A?280", re.I)
 _DATE_OR_TIME = re.compile(r"\d:\d\d|\d{1,4}([-/.])\d\d?\1\d\d")
 _TOLD_BY_HEADINGS = 20  # of a header's words, which are looked at
 _FILTERS_NM = range(190, 1101)
-_NO_HEADING = re.compile(r"\W*|#[A-Z/0]+[!?]")  # as `###`, or a spreadsheet's `#REF!`
+_NO_HEADING = re.compile(r"\W*|#[A-Z/0]+[!?]|nan|inf|#?n/a", re.I)  # as `###`, or a spreadsheet's `#REF!`
 
 
 class WideHeader:
@@ -117,14 +119,16 @@ class WideHeader:
     def _could_be_point(self, text: str, place: int) -> bool:
         """Return whether a heading, with a letter or two mended, would fit at this place on the axis."""
         text = _AXIS_UNIT.sub("", text)
+        axis = self.axis
+        before, after = 2 * axis[0] - axis[1], 2 * axis[-1] - axis[-2]  # where the axis would go on
+        if try_float(text.rpartition(" ")[2], on_fail=math.nan) == (after if place else before):
+            return True
         stray = len(re.findall(r"\D", text)) - len(re.findall(r"^-|(?<=\d)[.,](?=\d+$)", text))
         if len(text) > _LONGEST_NUMBER or stray > _MOST_STRAY_LETTERS or 2 * stray >= len(text):
             return False
         if re.match(r"[^\W\d_]{2}", text):  # a name, such as OD600
             return False
-        axis = self.axis
-        padded = np.r_[axis[0] - 2 * (axis[1] - axis[0]), axis, axis[-1] + 2 * (axis[-1] - axis[-2])]
-        low, high = sorted(padded[place : place + 2])
+        low, high = sorted(np.r_[2 * before - axis[0], axis, 2 * after - axis[-1]][place : place + 2])
         choices = [[letter] if letter.isdecimal() else ["", letter, *".0123456789"] for letter in text]
         spellings = filter(re.compile(r"-?\d+\.?\d*").fullmatch, map("".join, product(*choices)))
         return any(low < float(spelling) < high for spelling in spellings)

@@ -55,13 +55,14 @@ def _tecan_step(name, wavelength, more=""):
 
 
 def _envision_plate(label, read):
+    """Return a read of a plate, or a calculation if it has no label."""
+    heading, title = ("Label", f"Results for {label}(1) - channel 1 (A)") if label else ("Formula", "Calculated results")
     return (
-        "Plate information\nPlate,Repeat,Barcode,Label,Measinfo,Kinetics,Measurement date,\n"
+        f"Plate information\nPlate,Repeat,Barcode,{heading},Measinfo,Kinetics,Measurement date,\n"
         f'1,1,="",{label}(1),De=1st Ex=Btm Em=N/A Wdw=N/A (8),0,12/16/2021 2:32:12 PM,\n\n'
         "Background information\nPlate,Label,Result,Signal,\n1,Blue,0,271400,\n\n"
-    ) + (
-        f"Results for {label}(1) - channel 1 (A)\n" if read != 9 else "Calculated results: Calc 1\n"
-    ) + grid("9" if read == 9 else read, mark=",", end=",", zeros="0")  # fmt: skip
+        f"{title}\n{grid(read, mark=',', end=',', zeros='0')}"
+    )
 
 
 def _skanit_page(step, wavelength, corner, read):
@@ -142,7 +143,7 @@ ENDPOINTS = {
     + _AT.format(450)
     + _AT.format(620),
     "skanit": "".join(SKANIT_PAGES),
-    "envision": "\n".join([_envision_plate("Blue", 9), _envision_plate("Blue", 0), _envision_plate("Red", 1)])
+    "envision": "\n".join([_envision_plate("", "9"), _envision_plate("Blue", 0), _envision_plate("Red", 1)])
     + f"\nPlatemap:\n\n{grid('-', mark=',', zeros='0')}\n"
     "Labels:\nBlue,,,,1\nExc. filter,,,,P 1\nFactory preset,,,,No\nRed,,,,2\nExc. filter,,,,P 2\nFactory preset,,,,No\n\n"
     "Filters:\nP 1,,,,3\nDescription,,,,CWL=450nm BW=8nm\nFactory preset,,,,No\nP 2,,,,4\nDescription,,,,CWL=620nm BW=8nm\n",

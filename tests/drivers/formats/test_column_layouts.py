@@ -32,7 +32,7 @@ CARY = (
 # Each has one measurement, with AXIS and VALUES: its content, its name, its units and whether it has TIME.
 SINGLE = {
     "avantes": (
-        "Integration time [ms]: 2,5\nWave ;Dark ;Ref. ;Sample ;Transmittance\n[nm];[counts];[counts];[counts];[%]\n"
+        "Integration time: 2,5 ms\nWave ;Dark ;Ref. ;Sample ;Transmittance\n[nm];[counts];[counts];[counts];[%]\n"
         + lines("{};9;9;9;{}"),
         ("file", "nm", "transmittance", None),
     ),

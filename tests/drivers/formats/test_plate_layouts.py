@@ -45,9 +45,11 @@ def test_each_layout_of_a_kinetic_run_gives_each_cycle(name):
 @pytest.mark.parametrize("name", ENDPOINTS)
 def test_a_well_with_a_word_in_place_of_its_values_arrives_marked(name):
     text = ENDPOINTS[name].replace("0.11", "Over").replace("0.12", "OVRFLW")
-    over, invalid, _ = parse(text.replace("0.21", "Invalid").replace("0.22", "*0.22*"))
+    over, *invalid = parse(
+        text.replace("0.21", "Invalid").replace("0.22", "*0.22*").replace("0.31", "NaN").replace("0.32", "NaN")
+    )
     assert (over.sample, over.values.tolist()) == ("file:A02", [math.inf, math.inf])
-    assert (invalid.sample, np.isnan(invalid.values).all()) == ("file:B01", True)
+    assert [well.sample for well in invalid if np.isnan(well.values).all()] == ["file:B01", "file:B03"]
 
 
 @pytest.mark.parametrize("name", EVERY)
@@ -80,7 +82,7 @@ def test_a_cut_file_never_gives_a_wrong_value_or_well(name):
         (ENDPOINTS["spark lists"].rpartition("End Time")[0], "no End Time"),
         (ENDPOINTS["magellan"].partition("B3")[0], "lacks its settings"),
         (ENDPOINTS["softmax plates"].rpartition("~End")[0], "1 of its 2 blocks"),
-        (ENDPOINTS["envision"].partition("Results for Red")[0], "its last plate has no wells"),
+        (ENDPOINTS["envision"].partition("Results for Red")[0], "has no whole grid"),
         (ENDPOINTS["any grids"].partition("B\t0.22")[0], "not whole"),
     ],
     ids=lambda value: value if len(value) < 30 else "",
@@ -97,6 +99,9 @@ def test_a_half_written_file_is_waited_for(text, cause):
         (ENDPOINTS["any grids"].replace("0.21", "0\t21"), "line 5 has more cells than the plate"),
         (ENDPOINTS["gen5 wells as columns"].replace("B1", "B!"), "whose heading names no well"),
         (ENDPOINTS["gen5 list"].replace("B1", "B!"), "names no well"),
+        (ENDPOINTS["magellan"].replace("A2", "A!"), "line 4 has values, but names no well"),
+        (ENDPOINTS["any grids"].replace("\t1\t2", "\tl\t2", 1), "lacks the numbers of its columns"),
+        (ENDPOINTS["gen5 list"].replace("\t450\t", "\t#REF!\t"), "values with no label"),
         (ENDPOINTS["gen5 list"].replace("B1", "B3"), "lists the well B03 twice"),
         (ENDPOINTS["gen5 list"].replace("0.21", "0.2l"), "'0.2l' is not a number"),
         (gen5("", "Results\n" + grid("9", end="|[Concentration]")), "has no reads"),
@@ -163,3 +168,17 @@ def test_three_days_of_a_whole_plate_are_within_the_limits():
 @pytest.mark.parametrize("text", ["25:01:30", "1501:30", "1.01:01:30", "1 day, 1:01:30", "1900-01-01T01:01:30"])
 def test_spellings_of_a_time_into_a_run(text):
     assert seconds_in(text) == 90_090
+
+
+def test_a_grid_with_neither_title_nor_letters_is_read_unless_it_is_a_calculation():
+    text = (
+        "Plate information\nPlate,Repeat,Barcode,Formula,\n1,1,,Calc 1,\n\n9,9,9,\n9,9,9,\n\n"
+        "Plate information\nPlate,Repeat,Barcode,Label,Measinfo,\n1,1,,BCA(1),Ex=Btm Em=N/A,\n\n1,2,3,\n4,5,6,\n\n"
+        "Labels:\nBCA,,,,1\nExc. filter,,,,Cutoff 360\nExcitation wavelength,,,,562 nm\n"
+    )
+    assert wells(text)[3:] == [(f"file:B0{column}", [562], [3 + column], "absorbance") for column in (1, 2, 3)]
+
+
+def test_a_scan_goes_on_past_a_wavelength_that_was_not_measured():
+    [well] = parse(gen5("", "Spectrum\n\nWavelength\tA1\tA2\n300\t0.1\n310\n320\tOVRFLW\n"))
+    np.testing.assert_array_equal([well.axis, well.values], [[300, 310, 320], [0.1, math.nan, math.inf]])

@@ -165,6 +165,8 @@ def test_numbers_equal_pythons_own(values, layout):
         (TWO_COLUMNS + "104.5,(3.5)\n", UnreadableError, "line 6: .* is not a number"),
         ("1;1,5\n2;2,5\n3;3,5\n4;4,5.\n5;5,5\n", UnreadableError, r"line 4: '4,5\.' is not a number"),
         ("1;1,5\n2;2,5\n3;3,5\n4;4 4,5\n5;5,5\n", UnreadableError, "line 4: '4 4,5' is not a number"),
+        (TWO_COLUMNS.replace("100.5", "about 100.5"), UnreadableError, "line 2: 'about 100.5' is not a number"),
+        ("nm,a,b\n4OO,1,2\n401,1,2\n402,1,2\n403,1,2\n", UnreadableError, "line 2: '4OO' is not a number"),
         (TWO_COLUMNS * 2, UnreadableError, "line 6"),
         (TWO_COLUMNS + "100.5,1\n", UnreadableError, "does not run one way"),
         (WIDE.replace("\nb", "\nsample 2,ERROR\nb"), UnreadableError, "line 3 has 2 of 5"),
@@ -292,7 +294,10 @@ def test_a_table_that_repeats_its_header_has_each_row_on_its_own_axis(header):
 @pytest.mark.parametrize(
     "headings",
     [
-        *(f"{first},402,404,406" for first in ("4O0", "?00", "400..", "x400", "400 nm", "", "###", "#REF!")),
+        *(
+            f"{first},402,404,406"
+            for first in ("4O0", "?00", "400..", "x400", "400 nm", "", "###", "#REF!", "NaN", "about 400")
+        ),
         "400,4?2,404,406",
         "400,402,404,40b",
         "4O0 nm,402 nm,404 nm,406 nm",
