@@ -56,7 +56,9 @@ def _tecan_step(name, wavelength, more=""):
 
 def _envision_plate(label, read):
     """Return a read of a plate, or a calculation if it has no label."""
-    heading, title = ("Label", f"Results for {label}(1) - channel 1 (A)") if label else ("Formula", "Calculated results")
+    heading, title = (
+        ("Label", f"Results for {label}(1) - channel 1 (A)") if label else ("Formula", "Calculated results")
+    )
     return (
         f"Plate information\nPlate,Repeat,Barcode,{heading},Measinfo,Kinetics,Measurement date,\n"
         f'1,1,="",{label}(1),De=1st Ex=Btm Em=N/A Wdw=N/A (8),0,12/16/2021 2:32:12 PM,\n\n'
