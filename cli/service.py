@@ -64,9 +64,11 @@ def check(config: Path) -> None:
     from titerwatch.daemon.check import check_config
     from titerwatch.daemon.status import read_collections
 
-    loaded = check_config(config)
+    loaded = check_config(config, tries_tags=True)
     has_models = any(monitor.model for monitor in loaded.monitors.values())
     print(f"{config} is in order: its folders exist{' and its models pass their self-tests' if has_models else ''}.")
+    if plant := loaded.plant:
+        print(printable(f"{plant.url} has the {len(plant.read)} tag(s) to read and the {len(plant.write)} to write."))
     for name, collected in read_collections(loaded).items():
         print(printable(f"Monitor {name}: {collected.describe()}"))
 

@@ -17,6 +17,7 @@ from titerwatch.daemon.commands.lab.joining import units_differ
 from titerwatch.daemon.config.file import Config, ConfigError, Document, Monitor, entries, parse_config, read_yaml
 from titerwatch.daemon.config.messages import suggestion
 from titerwatch.daemon.outputs import Outputs
+from titerwatch.daemon.plant.catalogue import catalogue, path_mistakes
 from titerwatch.daemon.state import share_mistake
 from titerwatch.daemon.worker.messages import ModelFacts
 from titerwatch.drivers.settings import ReadSettings
@@ -32,10 +33,11 @@ def write_example(path: Path) -> None:
     path.write_bytes(resources.files("titerwatch.daemon.config").joinpath("example.yaml").read_bytes())
 
 
-def check_config(path: Path) -> Config:
+def check_config(path: Path, tries_tags: bool = False) -> Config:
     """Return the config, or raise one error that lists every mistake.
 
-    Each part that has the right shape is checked, whatever is wrong elsewhere.
+    Each part that has the right shape is checked, whatever is wrong elsewhere. `tries_tags` contacts the plant's
+    server, which a start or a reload must not depend on.
     """
     document, folder = read_yaml(path), path.absolute().parent
     config, mistakes = parse_config(document, path)
@@ -46,7 +48,7 @@ def check_config(path: Path) -> Config:
     with suppress(ValidationError):  # `parse_config` has reported it
         mistakes += output_mistakes(Outputs.model_validate(document.get("outputs", {}), context={"folder": folder}))
     if config is not None:
-        mistakes += state_mistakes(config) + server_mistakes(config)
+        mistakes += state_mistakes(config) + server_mistakes(config) + _plant_mistakes(config, tries_tags)
         for name, lab_folder in config.lab.folders.items():
             mistakes += _under(f"lab.folders.{name}", lab_folder.source.mistakes())
     if config is None or mistakes:
@@ -87,28 +89,62 @@ def _side_file_mistakes(settings: ReadSettings) -> dict[str, str]:
 
 def _model_mistakes(name: str, monitor: Document, folder: Path) -> Iterator[str]:
     """Load a monitor's model, and yield why that fails or where the monitor's keys do not fit it."""
-    # The daemon's own process stays free of the heavy libraries.
-    from titerwatch.core.model_file import load_model, model_from_bytes
-    from titerwatch.daemon.worker.answering import facts_of
-    from titerwatch.daemon.worker.collector import Collector
-
     if not isinstance(monitor.get("model"), str):
         with suppress(ValidationError):  # `parse_config` has reported it
             settings = Monitor.model_validate(monitor, context={"folder": folder})
-            if settings.assay:
-                yield from monitor_mistakes(name, settings, facts_of(model_from_bytes(settings.assay.model_file())))
-            elif settings.analytes:
-                yield from monitor_mistakes(name, settings, facts_of(Collector(settings.analytes)))
+            if settings.assay or settings.analytes:
+                yield from monitor_mistakes(name, settings, _facts(settings))
         return
     path = folder / Path(monitor["model"]).expanduser()
     try:
-        facts = facts_of(load_model(path))
+        facts = _facts_in(path)
         yield from _limit_mistakes(name, entries(monitor, "limits"), facts.units)
         with suppress(ValidationError):  # `parse_config` has reported it
             yield from _fit_mistakes(name, Monitor.model_validate(monitor, context={"folder": folder}), facts)
     except TiterwatchError as error:
         hint = "" if path.exists() else "; `titerwatch train` makes a model"
         yield f"monitors.{name}.model: {error}{hint}"
+
+
+def _facts(monitor: Monitor) -> ModelFacts:
+    """Return what the daemon would know of a monitor's model, its assay or its collecting."""
+    # The daemon's own process stays free of the heavy libraries.
+    from titerwatch.core.model_file import model_from_bytes
+    from titerwatch.daemon.worker.answering import facts_of
+    from titerwatch.daemon.worker.collector import Collector
+
+    if monitor.model:
+        return _facts_in(monitor.model)
+    return facts_of(model_from_bytes(monitor.assay.model_file()) if monitor.assay else Collector(monitor.analytes))
+
+
+def _facts_in(path: Path) -> ModelFacts:
+    """Load the model in a file, and return what the daemon would know of it."""
+    from titerwatch.core.model_file import load_model
+    from titerwatch.daemon.worker.answering import facts_of
+
+    return facts_of(load_model(path))
+
+
+def _plant_mistakes(config: Config, tries_tags: bool) -> list[str]:
+    """Return a mistake for each of `plant`'s keys that names nothing of ours, and for each tag that cannot be used."""
+    if config.plant is None:
+        return []
+    by_file: dict[object, ModelFacts] = {}  # vessels share a model, which is loaded once
+    models = {}
+    try:
+        for name, monitor in config.monitors.items():
+            if (file := monitor.model or name) not in by_file:
+                by_file[file] = _facts(monitor)
+            models[name] = by_file[file]
+    except TiterwatchError:  # `_model_mistakes` has reported it
+        return []
+    mistakes = list(path_mistakes(config, models))
+    if tries_tags and not config.plant.mistakes():
+        from titerwatch.daemon.plant.link.trial import tag_mistakes  # its library is an extra
+
+        mistakes += tag_mistakes(config.plant, catalogue(config, models))
+    return mistakes
 
 
 def monitor_mistakes(name: str, monitor: Monitor, facts: ModelFacts) -> list[str]:
@@ -171,9 +207,9 @@ def output_mistakes(outputs: Outputs) -> list[str]:
 
 
 def server_mistakes(config: Config) -> list[str]:
-    """Return a mistake for each certificate, key or library that the page or the OPC UA server cannot find."""
+    """Return a mistake for each certificate, key or library that the page or either side of OPC UA cannot find."""
     mistakes = []
-    for key, server in (("web", config.web), ("opcua", config.opcua)):
+    for key, server in (("web", config.web), ("opcua", config.opcua), ("plant", config.plant)):
         if server:
             mistakes += _under(key, server.mistakes())
     return mistakes

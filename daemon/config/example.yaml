@@ -49,7 +49,11 @@ monitors:
 #   webhook: {secret_env: WEBHOOK_URL}  # told of alarms; `notify` does mail and chat, and `zeromq` publishes results
 
 # For a control system.
-# opcua: {port: 4840}
+# opcua: {port: 4840}            # our own OPC UA server
+# plant:                         # or as a client of the control system's
+#   url: opc.tcp://127.0.0.1:4841
+#   read: {line/Batch: "ns=2;s=Batch", line/temperature: "ns=2;s=T"}
+#   write: {line/Watchdog: "ns=2;s=Watchdog"}
 
 # The live page, at http://127.0.0.1:8700.
 web:

@@ -37,7 +37,7 @@ class VariableStore:
 
     def between(self, monitor: str, name: str, start: int, end: int) -> list[VariablePoint]:
         """Return a variable's points in a span of time. Of many, it is the values at evenly spaced times."""
-        span = monitor, name, start, end
+        span = monitor, name, start - HOLD, end  # with the point that holds at its start
         rows = self._db.execute(f"SELECT time, value {_OF_VARIABLE} ORDER BY time, rowid LIMIT {MAX_POINTS + 1}", span)
         points = list(map(VariablePoint._make, rows))
         if len(points) <= MAX_POINTS:

@@ -49,7 +49,6 @@ class PlantClient:
                     asyncio.run(self._session(handshake))
                 except TiterwatchError as error:
                     self.state = LinkState(str(error), {})
-                self._deliver([TagReading(path, None) for path in self._plant.read])
                 has_lasted = time.monotonic() - began > MAX_RETRY_SECONDS
                 pause = FIRST_RETRY_SECONDS if has_lasted else min(2 * pause, MAX_RETRY_SECONDS)
                 self._stopping.wait(pause)
@@ -62,7 +61,10 @@ class PlantClient:
         """Connect and exchange values until stopped, or raise why the link has failed."""
         async with connected(self._plant) as client:
             writer = TagWriter(client, self._plant.write, catalogue(self._config, self._models))
-            await self._exchange(client, TagReader(client, self._plant.read), writer, handshake)
+            try:
+                await self._exchange(client, TagReader(client, self._plant.read), writer, handshake)
+            finally:  # at once, since taking leave of a server that hangs is slow
+                self._deliver([TagReading(path, None) for path in self._plant.read])
             await writer.write(handshake.signals(heartbeat=None))
 
     async def _exchange(self, client: Client, reader: TagReader, writer: TagWriter, handshake: Handshake) -> None:

@@ -73,7 +73,7 @@ class BatchWrites(AttributeService):  # type: ignore[misc]
             refusal = ua.StatusCodes.BadUserAccessDenied
         elif write.IndexRange or (write.Value.StatusCode and not write.Value.StatusCode.is_good()):
             refusal = ua.StatusCodes.BadWriteNotSupported
-        elif type(value) is not _TYPES[entry.name] or len(name_in(value)) > MAX_NAME:
+        elif type(value) is not _TYPES[entry.name] or len(name_in(write.Value.to_python())) > MAX_NAME:
             refusal = ua.StatusCodes.BadTypeMismatch
         return refusal
 

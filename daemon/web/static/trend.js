@@ -1,16 +1,25 @@
-// One analyte's plots: its readings with their interval, limits and lab results; T² and Q; and the bias.
+// One analyte's plots: its readings with their interval, limits and lab results; T² and Q; the bias; and the process variables.
 
 import { element } from "./dom.js";
 import { AMBER, BAND, BLUE, edge, GREEN, GREY, INK, line, marks, Plot, RED } from "./plot.js";
 
 const [TIME, ID, VALUE, LOW, HIGH, QUALITY, T2, Q, SMOOTHED] = Array(9).keys();
 
+// A steady value is stored only twice a minute, so its line is drawn on to where it became unknown, or to the latest reading.
+const HOLD = 35e6;
+const held = (points, end) =>
+  points.flatMap(([time, value], index) => {
+    const until = points[index + 1]?.[0] ?? end;
+    const isLastKnown = value != null && points[index + 1]?.[1] == null && until > time + 1;
+    return isLastKnown ? [[time, value], [Math.min(until - 1, time + HOLD), value]] : [[time, value]];
+  });
+
 export class Trend {
   constructor(element, onPick) {
     Object.assign(this, { element, onPick });
   }
 
-  build(byTime, hasDistances, hasLab, isSmoothed) {
+  build(byTime, hasDistances, hasLab, isSmoothed, variables) {
     this.element.replaceChildren();
     const onPick = (place) => {
       const gaps = this.x.map((x) => Math.abs(x - place));
@@ -24,14 +33,15 @@ export class Trend {
     this.main = add(220, series, { bands: [{ series: [3, 2], fill: BAND }], hasAxis: true });
     this.distances = hasDistances && add(64, [line("T²", GREY), line("Q", BLUE)]);
     this.bias = hasLab && add(64, [marks("prediction minus lab", GREEN, 8)]);
+    this.variables = variables.map((name) => [name, add(64, [{ ...line(name, INK), paths: uPlot.paths.stepped({ align: 1 }) }])]);
   }
 
-  show({ rows, lab, course, raised }, { limits, target }) {
+  show({ rows, lab, course, raised, variables = {} }, { limits, target }) {
     const times = rows.map((row) => row[TIME] / 1e6);
     // The rows of a table or the wells of a plate share one time, and would all fall on one vertical line.
     const byTime = new Set(times).size > Math.max(1, Math.min(3, times.length - 1));
     const isSmoothed = rows.some((row) => row[SMOOTHED] != null);
-    const layout = [byTime, rows.some((row) => row[Q] != null), byTime && lab.length > 0, isSmoothed];
+    const layout = [byTime, rows.some((row) => row[Q] != null), byTime && lab.length > 0, isSmoothed, byTime ? Object.keys(variables) : []];
     if (String(layout) !== this.layout) this.build(...layout);
     // Joining needs every x to differ.
     let before = 0;
@@ -49,5 +59,6 @@ export class Trend {
     });
     if (this.distances) this.distances.show([x, column(T2), column(Q)], { across, guides: [["limit", 1, AMBER]] });
     if (this.bias) this.bias.show(timed(lab, 2), { across, guides: [["no bias", 0, GREY]] });
+    for (const [name, plot] of this.variables) plot.show(timed(held(variables[name], times.at(-1) * 1e6), 1), { across });
   }
 }

@@ -1,6 +1,7 @@
 """The OPC UA server of a real daemon, read and written with asyncua's own client."""
 
 import time
+from types import SimpleNamespace
 
 import pytest
 from asyncua import ua
@@ -39,10 +40,15 @@ def test_a_control_system_reads_values_with_their_status_and_sets_the_batch(line
         reading("BadWaitingForInitialData")
         [result], good = line.play(5, at=time.time() - 100), reading("Good")
         assert (good.Value.Value, good.SourceTimestamp.timestamp()) == (result.value, result.acquired / 1e6)
+        assert node(anybody, "line/glucose/ValueFloat").read_data_value().Value.VariantType.name == "Float"
+        unit, ends = (value.get_child_from_string(f"0:{name}").read_value() for name in ("EngineeringUnits", "EURange"))
+        assert (unit.DisplayName.Text, unit.UnitId, (ends.Low, ends.High)) == ("g/L", 18252, result.calibrated)
         line.play(25)
         reading("Uncertain")
         line.play(5, change=lambda values: values / 10)
         reading("BadSensorFailure")
+        statuses = [data.StatusCode.name for data in value.read_raw_history()]
+        assert statuses == ["BadSensorFailure", "Uncertain", "Good"]
         first = beat.read_value()
         wait_for(lambda: beat.read_value() > first, "the heartbeat")
         with pytest.raises(ua.UaStatusCodeError):
@@ -53,6 +59,15 @@ def test_a_control_system_reads_values_with_their_status_and_sets_the_batch(line
             node(known, "line/Batch").write_value("B7    ")
         with pytest.raises(ua.UaStatusCodeError):
             node(known, "line/glucose/Value").write_value(1.0)
+        targets = [node(known, f"line/{name}") for name in ("Phase", "Watchdog", "Batch", "Nothing")]
+        outcomes = known.try_write_values(targets, ["start-up", 1, 7, ""])
+        assert [outcome.name for outcome in outcomes] == [
+            "Good",
+            "BadNotWritable",
+            "BadTypeMismatch",
+            "BadNodeIdUnknown",
+        ]
+        assert node(known, "line/Batch").read_value() == "B7"
     [result] = line.play(5)
     changes = [change["user"] for change in records("audit", line.config) if change["kind"] == "batch"]
     assert (result.batch, result.phase, changes) == ("B7", "start-up", ["dcs (OPC UA)"] * 2)
@@ -73,8 +88,17 @@ def test_a_value_that_is_old_or_cannot_be_followed_is_not_good(line):
         becomes("UncertainLastUsableValue")
         line.play(5)
         becomes("Good")
+        statuses = []
+        handler = SimpleNamespace(
+            datachange_notification=lambda node, value, data: statuses.append(data.monitored_item.Value.StatusCode.name)
+        )
+        anybody.create_subscription(20, handler).deadband_monitor(value, 3.0)
+        wait_for(lambda: statuses, "the first notification")
+        [within_deadband] = line.play(6)
+        wait_for(lambda: value.read_value() == within_deadband.value, "the next value")
         injector.values[DISK_FULL] = 1
-        becomes("UncertainLastUsableValue")
+        wait_for(lambda: len(statuses) > 1, "the change of status")
+        assert statuses == ["Good", "UncertainLastUsableValue"]
 
 
 def test_only_a_client_on_the_trust_list_gets_in_whatever_the_files_are_called(line):
