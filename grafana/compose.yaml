@@ -13,7 +13,7 @@ services:
       INFLUXDB_ADMIN_USER: titerwatch
       INFLUXDB_ADMIN_PASSWORD: ${INFLUX_SECRET:?choose a password}
   grafana:
-    image: grafana/grafana:11.6.0
+    image: grafana/grafana:13.2.3
     restart: unless-stopped
     ports: ["127.0.0.1:3000:3000"]
     volumes:
@@ -24,6 +24,12 @@ services:
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?choose a password}
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      # For alerts by mail. Each is taken from the environment, if it is set there.
+      GF_SMTP_ENABLED:
+      GF_SMTP_HOST:
+      GF_SMTP_FROM_ADDRESS:
       INFLUX_URL: http://influxdb:8086
       INFLUX_DATABASE: pat
       INFLUX_USER: titerwatch

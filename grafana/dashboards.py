@@ -128,6 +128,7 @@ ALARM_MARKS = annotation("Alarms", f"""SELECT "message" AS "text" {FROM_ALARMS} 
 SPAN = choice("span", "Show at most", ["12h", "24h", "36h", "48h", "70h"], default="24h")
 WITHIN_SPAN = "$timeFilter AND time > ${__to}ms - $span"
 RECENT_EDITIONS = "time > now() - 180d"  # which are a file a day; with no time, version 3 lists only a day's tags
+NOT_AHEAD = "time < now() + 1h"  # a point from a clock that was wrong would otherwise stay the last
 
 
 def variables(of_editions):
@@ -143,7 +144,7 @@ def variables(of_editions):
         *(
             variable(
                 stream,
-                f'SELECT last("{stream}") FROM "edition" WHERE {STATION} AND {of_editions}',
+                f'SELECT last("{stream}") FROM "edition" WHERE {STATION} AND {of_editions} AND {NOT_AHEAD}',
                 hide=2,
                 skipUrlSync=True,
             )

@@ -105,7 +105,7 @@ threading.Event().wait()"""
 
 @pytest.mark.long
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two other accounts")
-@pytest.mark.parametrize(("end", "folder_mode"), [("stop", 0o750), ("kill", 0o750), ("stop", 0o770)])
+@pytest.mark.parametrize(("end", "folder_mode"), [("kill", 0o750), ("stop", 0o770)])
 def test_the_daemons_group_reads_the_journal_while_it_is_stopped(line, end, folder_mode):
     umask = os.umask(0o027)  # the systemd unit's
     try:

@@ -58,9 +58,10 @@ class Statement:
         self._time_ns = time_ns
 
     def _read(self) -> Row | None:
-        """Return the latest point about this journal, if there is one."""
-        since_ns = self._time_ns or (now() * NS_A_MICROSECOND - LOOK_BACK_DAYS * DAY_NS)
-        of_journal = f"\"journal\" = '{self._origin}' AND time >= {since_ns}"
+        """Return the point that is known to be written, or else the latest about this journal; None if it is gone."""
+        earliest_ns = now() * NS_A_MICROSECOND - LOOK_BACK_DAYS * DAY_NS
+        when = f"time >= {self._time_ns} AND time <= {self._time_ns}" if self._time_ns else f"time >= {earliest_ns}"
+        of_journal = f"\"journal\" = '{self._origin}' AND {when}"
         rows = self._server.query(f'SELECT * FROM "edition" WHERE {of_journal} ORDER BY time DESC LIMIT 1')
         return rows[0] if rows else None
 

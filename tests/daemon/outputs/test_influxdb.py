@@ -195,3 +195,26 @@ def test_a_lab_value_gains_its_result_and_a_standing_alarm_its_present_count(lin
     line.start()
     wait_for(lambda: "There is 1 lab value" in influx.points(1, "alert")[-1]["message"], "the new count")
     assert [len(influx.points(1, name)) for name in ("lab", "alarm")] == [1, 1]
+
+
+def test_a_mock_that_says_when_to_return_is_left_alone_until_then(line):
+    def overloaded(content):
+        asked.append(time.monotonic())
+        return 503
+
+    asked = []
+    with Hook() as hook:
+        hook.status, hook.headers = overloaded, {"Retry-After": "2"}
+        line.configure(outputs={"influxdb": {"url": f"http://{hook.address}", "database": "pat"}}).start()
+        wait_for(lambda: asked[1:], "the second try")
+    assert asked[1] - asked[0] >= 2
+
+
+@pytest.mark.parametrize("influx", ["auth-enabled = true"], indirect=True)
+def test_a_user_who_may_only_write_gets_every_point_delivered(line, influx):
+    influx.query("CREATE USER boss WITH PASSWORD 'word' WITH ALL PRIVILEGES")
+    influx.login = {"u": "boss", "p": "word"}
+    for statement in "CREATE DATABASE pat", "CREATE USER plant WITH PASSWORD 'word'", "GRANT WRITE ON pat TO plant":
+        influx.query(statement)
+    line.configure(outputs=outputs(influx, username="plant", secret_env="WORD")).start(WORD="word").play(5)
+    assert [len(influx.points(1, name)) for name in ("result", "edition")] == [1, 1]
