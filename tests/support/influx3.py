@@ -1,4 +1,4 @@
-"""A mock of InfluxDB 3 Core, which behaves as that is documented to, and takes the worst case where it promises nothing.
+"""A mock of InfluxDB 3 Core, which behaves as documented, and takes the worst case where nothing is promised.
 
 A real InfluxDB 1 behind it stores the points and works out the queries, so version 3's own InfluxQL is not tested.
 """

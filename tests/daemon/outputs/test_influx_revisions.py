@@ -105,6 +105,7 @@ def held(journal):
             usable, *((of, "value") for of in (fmean, min, max))
         ),
         "Batch and phase A": [(span[0].batch,) for span in spans],
+        "Batch A": [(span[0].batch,) for span in spans],
         "Batch and phase B": [(span[0].phase,) for span in spans],
         "95% interval A": summary(usable, (fmean, "low"), (fmean, "high")),
         "Prediction minus lab A": [(pytest.approx(value.difference),) for value in lab],
