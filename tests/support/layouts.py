@@ -89,7 +89,8 @@ ENDPOINTS = {
     "gen5 one grid": gen5(
         "Read\tBlank check\n\tAbsorbance Endpoint\n\tWavelengths:  450, 620\n",
         "Layout\n\t1\t2\t3\nA\t\tBLK\t\tWell ID\n\t\t\t\tConc/Dil\nB\tSTD1\t\tSPL1\tWell ID\n\t100\t\t1\tConc/Dil\n\n"
-        "Results\n\t1\t2\t3\nA\t\t9\t\tBlank check:977 [Test]\n\t\t0.11\t\tBlank check:450\n\t\t0.12\t\tBlank check:620\n"
+        "Results\n\t1\t2\t3\nA\t\t9\t\tBlank check:977 [Test]\n\t\t0.11\t\tBlank check:450\n"
+        "\t\t0.12\t\tBlank check:620\n"
         "\t\t9\t\tBlank Blank check:450\nB\t9\t\t9\tBlank check:977 [Test]\n\t0.22\t\t0.32\tBlank check:620\n"
         "\t0.21\t\t0.31\tBlank check:450\n\t<0.000\t\t?????\tBlank Blank check:450\n",
     ),
@@ -121,7 +122,8 @@ ENDPOINTS = {
     ),
     "i-control reference": tecan(
         _tecan_step("elisa", 450, "Reference Wavelength,,,,620,nm\n")
-        + f"Measurement\n{grid(0, '<>', ',')}\nReference\n{grid(1, '<>', ',')}\nDifference\n{grid('9', '<>', ',')}{_ENDED}"
+        + f"Measurement\n{grid(0, '<>', ',')}\nReference\n{grid(1, '<>', ',')}\n"
+        f"Difference\n{grid('9', '<>', ',')}{_ENDED}"
     ),
     "i-control spots": tecan(
         "".join(
@@ -147,8 +149,10 @@ ENDPOINTS = {
     "skanit": "".join(SKANIT_PAGES),
     "envision": "\n".join([_envision_plate("", "9"), _envision_plate("Blue", 0), _envision_plate("Red", 1)])
     + f"\nPlatemap:\n\n{grid('-', mark=',', zeros='0')}\n"
-    "Labels:\nBlue,,,,1\nExc. filter,,,,P 1\nFactory preset,,,,No\nRed,,,,2\nExc. filter,,,,P 2\nFactory preset,,,,No\n\n"
-    "Filters:\nP 1,,,,3\nDescription,,,,CWL=450nm BW=8nm\nFactory preset,,,,No\nP 2,,,,4\nDescription,,,,CWL=620nm BW=8nm\n",
+    "Labels:\nBlue,,,,1\nExc. filter,,,,P 1\nFactory preset,,,,No\n"
+    "Red,,,,2\nExc. filter,,,,P 2\nFactory preset,,,,No\n\n"
+    "Filters:\nP 1,,,,3\nDescription,,,,CWL=450nm BW=8nm\nFactory preset,,,,No\n"
+    "P 2,,,,4\nDescription,,,,CWL=620nm BW=8nm\n",
     "any grids": f"Date: 16.12.2021 14:32:12\nAbsorbance 450 nm\n{grid(0)}\nAbsorbance 620 nm\n{grid(1)}\n"
     f"Dilution\n{grid('9')}",
     "any list": "Date,16.12.2021 14:32:12\nWell,Sample,A450,OD620,Conc\n" + down("{},s,{},{},9"),

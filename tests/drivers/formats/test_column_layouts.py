@@ -58,7 +58,8 @@ SINGLE = {
         ("file", "cm-1", "transmittance", None),
     ),
     "lunatic": (
-        'Report,\nDate,16/12/2021 14:32:12\n\nPlate ID,"Plate\nPosition",Sample name,A400 (10mm),A410 (10mm),A420 (10mm),'
+        'Report,\nDate,16/12/2021 14:32:12\n\nPlate ID,"Plate\nPosition",Sample name,A400 (10mm),'
+        "A410 (10mm),A420 (10mm),"
         "A430 (10mm),A400 Concentration (mg/ml),A260,Background (A340)\nP1,B3,broth,12,-3,250,7,9,9,9\n",
         ("broth", "nm", "absorbance", TIME),
     ),

@@ -54,7 +54,7 @@ def test_a_well_with_a_word_in_place_of_its_values_arrives_marked(name):
 
 @pytest.mark.parametrize("name", EVERY)
 def test_a_cut_file_never_gives_a_wrong_value_or_well(name):
-    """Some cuts cannot be seen, such as one after a line of a list. Those within a number are the daemon's to wait for."""
+    """Some cuts cannot be seen, such as one after a line of a list. The daemon waits for those within a number."""
 
     def values(content):
         return {
