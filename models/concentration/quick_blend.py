@@ -1,5 +1,6 @@
 """A small relative of `auto` that estimates each row from the others, and is refitted in milliseconds."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -91,10 +92,16 @@ def _errors(x: Floats, y: Floats, is_trusted: Mask, rows: Rows) -> Floats:
 
 
 def _candidates(views: Views) -> list[Part]:
-    """Return about a tenth of the features that `auto` tries."""
+    """Return about a tenth of the features that `auto` tries, also where the user has named a recipe.
+
+    A recipe that suits the spectra poorly must not put the lab in the wrong.
+    """
     candidates: list[Part] = []
+    unbound = replace(views, recipes={})
     for name in views.inputs:
         candidates += filtered_regions(views, name, [INNER, *QUARTERS], [SMOOTHED])
-        if not fixed(views, name):
-            candidates += filtered_regions(views, name, [INNER, *HALVES], [SLOPE])
+        if not fixed(unbound, name):
+            candidates += filtered_regions(unbound, name, [INNER, *HALVES], [SLOPE])
+            if fixed(views, name):
+                candidates += filtered_regions(unbound, name, [INNER, *QUARTERS], [SMOOTHED])
     return candidates

@@ -109,7 +109,7 @@ def _section(
     """Return one head's section. `output` is its column in the bands."""
     used = [instrument for instrument in bands if instrument.input in agreement.head.inputs]
     strongest = [
-        f"{instrument.input} {low:.5g} to {high:.5g} ({share:.0%})"
+        f"{instrument.input if len(bands) > 1 else ''} {low:.5g} to {high:.5g} ({share:.0%})".lstrip()
         for instrument in used
         for low, high, share in instrument.strongest(output)
     ]

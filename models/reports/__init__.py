@@ -22,6 +22,12 @@ def _treatments(part: Part, data: Dataset) -> list[Treatment]:
     return treatments(part, data)
 
 
+def _sentence(message: str, starts_with_a_name: bool = False) -> str:
+    """Return a message of the command line as a sentence of a page. A user's name keeps its case."""
+    initial = message[:1] if starts_with_a_name else message[:1].upper()
+    return initial + message[1:].replace("`", "").removesuffix(".") + "."
+
+
 _PAGES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
 )
@@ -29,6 +35,7 @@ _PAGES.filters.update(
     number=lambda value: NO_VALUE if value is None else readable(value),
     score=lambda value: NO_VALUE if value is None else f"{value:.3f}",
     percent=lambda share: NO_VALUE if share is None else f"{share:.1%}",
+    sentence=_sentence,
     picture=as_data_url,
     treatments=_treatments,
 )

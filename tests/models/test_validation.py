@@ -24,7 +24,7 @@ def test_the_report_shows_the_scores_the_suspects_and_the_bands(fit, rng, tmp_pa
     assert f"{outcome.scores[0]['rmse']:.4g}" in text
     assert f"tuned PLS, the same folds\t59\t30\t{outcome.scores[0]['pls_rmse']:.4g}" in text
     assert page.inner_text("#suspects1 + table tr:nth-child(2)").startswith("<b>swapped</b>")
-    low, _, high = text.split("Important bands: spectrum ")[1].split()[:3]
+    low, _, high = text.split("Important bands: ")[1].split()[:3]
     assert float(low) - 20 < 520 < float(high) + 20
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
 

@@ -50,22 +50,23 @@ def import_report(
         )
         sections.append(section)
     return render(
-        "imported.html", title=f"{name}: import report", findings=findings, sections=sections, notes=study.data.notes
+        "imported.html", title=f"{name}: import report", findings=findings, sections=sections, keeps_suspects=study.keeps_suspects, notes=study.data.notes
     )
 
 
 def _errors_figure(calibration: Calibration, estimate: ErrorEstimate) -> Figure:
-    """Return the model's fit of its calibration, beside its residuals there and the errors to expect on new samples."""
+    """Return the model's answers and errors, both as fitted to its calibration and as expected for new samples."""
     held, unit = calibration.held_out, "log10 units" if calibration.head.log10 else calibration.head.unit
     fitted, ends = estimate.fitted[held.rows], [held.reference.min(), held.reference.max()]
     figure = new_figure(10, 3.8)
     fit, errors = figure.subplots(1, 2)
     fit.plot(ends, ends, color=GREY, linewidth=1)
-    fit.scatter(held.reference, fitted, 14, BLUE, alpha=0.7)
+    fit.scatter(held.reference, fitted, 14, GREY, alpha=0.7)
+    fit.scatter(held.reference, held.predicted, 14, BLUE, alpha=0.7)
     fit.set(xlabel=f"Reference, {unit}", ylabel=f"Predicted, {unit}")
     errors.axhline(0, color=GREY, linewidth=1)
     errors.scatter(fitted, held.reference - fitted, 14, GREY, alpha=0.7, label="as fitted")
-    errors.scatter(fitted, held.reference - held.predicted, 14, BLUE, alpha=0.7, label="estimated for new samples")
+    errors.scatter(held.predicted, held.reference - held.predicted, 14, BLUE, alpha=0.7, label="estimated for new samples")
     errors.set(xlabel=f"Predicted, {unit}", ylabel=f"Reference less predicted, {unit}")
     errors.legend()
     return figure
