@@ -22,8 +22,16 @@ def draw_bands(axes: Axes, bands: Bands, output: int) -> None:
     start, stop = bands.edges.T
     shares, height = 100 * bands.shares[:, output], bands.typical - bands.typical.min()
     least_width = 0.5 * (stop[-1] - start[0]) / len(start)  # so that a window of one channel still shows
-    axes.bar((start + stop) / 2, shares, (stop - start).clip(min=least_width), color=BLUE, label="what the model leans on")
-    axes.plot(bands.axis, height / (height.max() or 1) * max(shares.max(), 1), color=GREY, linewidth=1, label="median spectrum")
+    axes.bar(
+        (start + stop) / 2, shares, (stop - start).clip(min=least_width), color=BLUE, label="what the model leans on"
+    )
+    axes.plot(
+        bands.axis,
+        height / (height.max() or 1) * max(shares.max(), 1),
+        color=GREY,
+        linewidth=1,
+        label="median spectrum",
+    )
     axes.set(xlabel=f"{bands.input}: position on the axis")
     axes.set(ylabel="Importance, %")
     axes.legend()

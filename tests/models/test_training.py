@@ -202,7 +202,7 @@ def test_export_refuses_a_graph_that_disagrees_with_the_fitted_model(rng, tmp_pa
         return values + (np.arange(len(values)) == 17)[:, None] if isinstance(values, np.ndarray) else values
 
     with pytest.raises(TiterwatchError, match="not the fitted model's"):
-        export_spectral(graph_of(study, [fitted._replace(part=off_in_one_row)], [], []))
+        export_spectral(graph_of(study, [fitted._replace(part=off_in_one_row)], [], [], 0, False))
 
 
 def double_a_weight(proto):

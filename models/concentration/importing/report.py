@@ -50,7 +50,12 @@ def import_report(
         )
         sections.append(section)
     return render(
-        "imported.html", title=f"{name}: import report", findings=findings, sections=sections, keeps_suspects=study.keeps_suspects, notes=study.data.notes
+        "imported.html",
+        title=f"{name}: import report",
+        findings=findings,
+        sections=sections,
+        keeps_suspects=study.keeps_suspects,
+        notes=study.data.notes,
     )
 
 
@@ -66,7 +71,9 @@ def _errors_figure(calibration: Calibration, estimate: ErrorEstimate) -> Figure:
     fit.set(xlabel=f"Reference, {unit}", ylabel=f"Predicted, {unit}")
     errors.axhline(0, color=GREY, linewidth=1)
     errors.scatter(fitted, held.reference - fitted, 14, GREY, alpha=0.7, label="as fitted")
-    errors.scatter(held.predicted, held.reference - held.predicted, 14, BLUE, alpha=0.7, label="estimated for new samples")
+    errors.scatter(
+        held.predicted, held.reference - held.predicted, 14, BLUE, alpha=0.7, label="estimated for new samples"
+    )
     errors.set(xlabel=f"Predicted, {unit}", ylabel=f"Reference less predicted, {unit}")
     errors.legend()
     return figure
