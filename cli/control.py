@@ -164,9 +164,8 @@ def compare(config: Path, monitor: Monitor = None, json: AsJson = False) -> None
     comparisons = [found for name in chosen_monitors(config, monitor) for found in compare_shadow(loaded, name)]
     print_records([msgspec.structs.asdict(comparison) for comparison in comparisons], json, hidden=["shadow"])
     for comparison in comparisons:
-        if comparison.lab_fitted:
-            left_out = f"{comparison.lab_fitted} lab value(s) of {comparison.analyte} are left out"
-            tell(printable(f"note: {left_out}, since one of the two models was fitted to them"))
+        for remark in comparison.remarks():
+            tell(printable(f"note: {remark}"))
     for objection in objections(comparisons):
         tell(printable(f"warning: {objection}"))
 
@@ -177,7 +176,9 @@ def promote(
     reason: Reason,
     file: Annotated[Path | None, Argument(help="Default: the one in shadow.")] = None,
     monitor: Monitor = None,
-    force: Annotated[bool, Option("--force", help="Even if it is mostly flagged, or worse against the lab.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Even if it is mostly flagged, worse against the lab, or poor in its validation.")
+    ] = False,
 ) -> None:
     """Make a candidate the live model, with no restart."""
     from titerwatch.daemon.config.file import load_config
