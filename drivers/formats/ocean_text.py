@@ -31,6 +31,9 @@ def proves_finished(document: Document) -> bool:
 def read(document: Document) -> list[Spectrum]:
     """Return the processed spectrum, or else the sample's counts."""
     facts = facts_in(document.table, range(_mark(document.table)))
+    data, end, rest = document.content.partition(b">>>>>End")
+    if b">>>>>Begin" in rest:  # a calibration
+        document = replace(document, content=data + end)
     columns = next((kind for kind in (column_table, two_column) if kind.recognises(document)), None)
     if columns is None:
         raise NotReadyError("has its settings, but no spectrum")

@@ -9,7 +9,7 @@ from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.names import column_key
 from titerwatch.core.text.units import value_unit_in
 from titerwatch.drivers.formats.document import Document
-from titerwatch.drivers.plates.block import Block
+from titerwatch.drivers.plates.block import WAVELENGTH_HEADING, Block
 from titerwatch.drivers.plates.finding import blocks_in, whole_blocks
 from titerwatch.drivers.plates.reads import NO_WELLS, Plate, spectra_of
 from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, signal_of, wavelength_in
@@ -25,7 +25,8 @@ _NOT_MEASURED = re.compile(r"(?<![a-z])(?:layout|map|conc|dilut|titer|titre|samp
 _FILE_NAME = re.compile(r"\\|path|file", re.I)
 _METADATA = {"plate number": "plate", "barcode": "barcode", "reader serial number": "serial", "serial number": "serial"}
 _FILTER = re.compile(r"[2-9]\d\d")  # a heading that is a wavelength in nm
-_TELLING_WELLS = 24  # in a grid with small letters, which may also be samples' names
+_TELLING_WELLS = 24  # that make a plate with no title
+_NEAR_TITLES = 3
 
 
 def recognises(document: Document) -> bool:
@@ -67,15 +68,21 @@ def _measured_series(block: Block) -> list[int]:
     """Return the series of a block that seem to be a reader's values; only the first of a scan or a run."""
     if not block.labels:
         return []
-    if block.is_scan_or_run:
+    if block.key(WAVELENGTH_HEADING):
         return [0]
+    # A few names such as R1 or A may also be those of vessels or of samples.
+    titles = [block.corner, *block.titles[-_NEAR_TITLES:]]
+    is_plate = len(block.wells) >= _TELLING_WELLS or any(
+        value_unit_in(text) or _wavelength(text) > 0 for text in titles
+    )
+    if block.is_scan_or_run:
+        return [0] if is_plate else []
     if block.layout == "grid":
         letter = next(filter(None, block.table.row(block.span.start + 1)))
-        is_wide_table = column_key(block.corner) in SAMPLE_COLUMNS or (
-            letter.islower() and len(block.wells) < _TELLING_WELLS
-        )
-        is_other = is_wide_table or any(_NOT_MEASURED.search(text) for text in (block.title, block.corner))
-        return [0] if not is_other and block.has_numbers(0) else []
+        is_plate = is_plate or (block.corner in ("", "<>") and letter.isupper())
+        names_other = any(_NOT_MEASURED.search(text) for text in (block.title, block.corner))
+        is_other = names_other or column_key(block.corner) in SAMPLE_COLUMNS
+        return [0] if is_plate and not is_other and block.has_numbers(0) else []
     if sum(bool(CHANNEL_HEADING.fullmatch(label)) for label in block.labels) >= MIN_CHANNELS:
         return []  # a table with one spectrum a row, whose other columns describe each well
     named = [place for place, label in enumerate(block.labels) if value_unit_in(label) or _wavelength(label) > 0]

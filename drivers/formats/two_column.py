@@ -19,6 +19,7 @@ from titerwatch.drivers.tables.table import HEAD_ROWS, Table
 NAME = "Two-column text, as from WiRE"
 _TELLING_POINTS = 16  # that make a spectrum of two columns whose headings say nothing
 _FAILED_NUMBER = re.compile(r"nan|-?inf|#[a-z/0]+[!?]")  # in lower case
+_SETTING = re.compile(r"[A-Za-z][^:]*:")
 _MISSPELT_NUMBER = re.compile(r"\W*\d[\d.,]*\W+")  # such as (3.5)
 
 
@@ -60,8 +61,8 @@ def bare_spectrum(document: Document) -> tuple[Spectrum, Integers]:
         start -= 1
     if is_damaged_first_row(table, start - 1):
         start -= 1
-    while table.numeric[stop - 1] < 2 and not _lacks_a_number(table, stop - 1, columns):
-        stop -= 1  # a footer
+    while stop > start + 1 and _is_footer(table, stop - 1, columns):
+        stop -= 1
     too_wide = np.flatnonzero(table.numeric[start:stop] > 2)
     if len(too_wide):
         raise UnreadableError(f"line {table.line_of(start + int(too_wide[0]))} has more than two numbers")
@@ -81,6 +82,13 @@ def _first_pair(table: Table) -> int | None:
     narrow = (numeric == 1) | (numeric == 2)
     rows = np.flatnonzero((numeric[:-2] == 2) & narrow[1:-1] & narrow[2:] & (numeric[1:-1] + numeric[2:] > 2))
     return int(rows[0]) if len(rows) else None
+
+
+def _is_footer(table: Table, row: int, columns: list[int]) -> bool:
+    """Return whether a row at the end is a remark or a setting, and no data."""
+    if table.numeric[row] < 2:
+        return not _lacks_a_number(table, row, columns)
+    return bool(_SETTING.match(table.cell(row, columns[0])))
 
 
 def _lacks_a_number(table: Table, row: int, columns: list[int]) -> bool:

@@ -23,14 +23,15 @@ _HEADING_ROWS = 3  # at most: names, quantities and units
 _TRIED_ROWS = 5  # that look like data, among which the data starts
 _PREFERRED_AXES = "cm-1", "nm"
 _OCEAN_HEADINGS = {"W": "Wavelength (nm)", "D": "Dark", "R": "Reference", "S": "Sample", "P": "Processed"}
-_UNIT = r"(?: ?[(\[][^\d()\[\]]{0,12}[)\]])?"
+_UNIT = r"(?: ?[(\[][^\d()\[\]]{0,24}[)\]])?"
 _DARK = re.compile(rf"dark(?: spectrum| counts)?{_UNIT}", re.I)
 _REFERENCE = re.compile(rf"(?:ref\.?|(?:white )?reference(?: spectrum)?){_UNIT}", re.I)
 _RAW = re.compile(rf"(?:sample|scope|raw ?(?:data)?){_UNIT}", re.I)
 _QUANTITY = re.compile(
     r"(?:(?:ccd |10 ?mm )?(?:abs\.?|absorbance|od|m?a\.? ?u\.?|% ?[tr]|[tr] ?%"
     r"|%? ?transmi\w+|%? ?reflect\w+|counts?|cts|intensity"
-    rf"|irradiance|processed|dark[- ](?:subtracted|corrected)|cps)|[-%]?){_UNIT}",
+    rf"|(?:absolute )?irradiance|photon counts|scope corrected for dark"
+    rf"|processed|dark[- ](?:subtracted|corrected)|cps)|[-%]?){_UNIT}",
     re.I,
 )
 
@@ -218,13 +219,17 @@ def _measurements(columns: list[_Column]) -> list[_Column]:
         kept = [
             column for column in columns if not _DARK.fullmatch(column.name) and not _REFERENCE.fullmatch(column.name)
         ]
-        columns = [column for column in kept if not _RAW.fullmatch(column.name)] or kept
-    if columns and all(_QUANTITY.fullmatch(column.name) for column in columns):
-        units = [column.unit for column in columns]
-        results = [unit for unit in units if unit != "counts"] or units
-        unit = "absorbance" if "absorbance" in units else results[0]
-        return [column for column in columns if column.unit == unit]
-    return columns
+        results = [column for column in kept if not _RAW.fullmatch(column.name)]
+        are_stages = results and all(_QUANTITY.fullmatch(column.name) for column in results)
+        columns = results if are_stages else kept
+    return _preferred(columns) if all(_QUANTITY.fullmatch(column.name) for column in columns) else columns
+
+
+def _preferred(stages: list[_Column]) -> list[_Column]:
+    """Return the columns of absorbance; or else those of the first unit that is not counts, if there is one."""
+    units = [column.unit for column in stages]
+    unit = "absorbance" if "absorbance" in units else next((unit for unit in units if unit != "counts"), "counts")
+    return [column for column in stages if column.unit == unit]
 
 
 def _is_no_name(heading: str) -> bool:

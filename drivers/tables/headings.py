@@ -16,8 +16,10 @@ _OTHER_QUANTITY = re.compile(
 
 
 def is_axis_heading(heading: str) -> bool:
-    """Return whether a heading names an axis, as `Wavelength (nm)` does and `785 nm` does not."""
-    return not re.search(r"\d\d", heading) and (unit_in(heading) in AXIS_UNITS or bool(_AXIS_WORD.match(heading)))
+    """Return whether a heading names an axis, as `Wavelength (nm)` does, and `785 nm` and `W/nm` do not."""
+    return not re.search(r"\d\d|/.*/ ?nm|\b(?:W|Watt|counts)/nm", heading) and (
+        unit_in(heading) in AXIS_UNITS or bool(_AXIS_WORD.match(heading))
+    )
 
 
 def is_other_quantity(heading: str) -> bool:

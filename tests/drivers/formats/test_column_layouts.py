@@ -40,6 +40,22 @@ SINGLE = {
         "Wave;Sample;Dark;Reference\n[nm];[counts];[counts];[counts]\n" + lines("{};{};9;9"),
         ("file", "nm", "counts", None),
     ),
+    "avantes irradiance": (
+        "Wave;Sample;Dark;Absolute Irradiance;Photon Counts\n[nm];[counts];[counts];[µWatt/cm²/nm];[µMol/s/m²/nm]\n"
+        + lines("{};9;9;{};9"),
+        ("file", "nm", None, None),
+    ),
+    "jaz irradiance": (
+        OCEAN
+        + ">>>>>Begin Processed Spectral Data<<<<<\nW\tD\tS\tP\n"
+        + lines("{}\t9\t9\t{}")
+        + ">>>>>End Processed Spectral Data<<<<<\n>>>>>Begin Calibration Data<<<<<\n9\n9\n>>>>>End<<<<<\n",
+        ("file", "nm", None, TIME),
+    ),
+    "andor": (
+        lines("{},{},") + "\nDate and Time:  Thu Dec 16 14:32:12 2021\nImage Format: 1, 1024, 1, 256\n",
+        ("file", None, None, TIME),
+    ),
     "genesys": (
         "Mode,ABS\nLower,400\nLength,4\n,,\nwavelength(nm) , %T , ABS\n" + lines("{},9,{}"),
         ("file", "nm", "absorbance", None),
@@ -157,6 +173,7 @@ def test_a_series_with_no_headings_has_each_spectrum_at_its_own_time():
         ("batch,hours,pH", "7,{0},7.{0}"),
         ("", "{0},37.0,7.1,0.{0}"),
         ("", "2026-03-16 09:{0:02},37.0,7.1,0.{0}"),
+        ("time (h),R1,R2", "{0},5.{0},4.{0}"),
         ("well,concentration", "A{0},1.5"),
     ],
 )
