@@ -51,7 +51,14 @@ class Tracker:
         if len(self._deviations) == 3:
             self._deviation = self._deviation + SMOOTHING * (_median(*self._deviations) - self._deviation)
         return Fix(
-            point.age, progress, pace, gain, self._deviation, self._jump(progress, pace), fmean(self._loosenesses), self._aligner.lost(STRETCH)
+            point.age,
+            progress,
+            pace,
+            gain,
+            self._deviation,
+            self._jump(progress, pace),
+            fmean(self._loosenesses),
+            self._aligner.lost(STRETCH),
         )
 
     def _jump(self, progress: float, pace: float) -> Floats:

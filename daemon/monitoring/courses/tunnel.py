@@ -36,16 +36,16 @@ class Tunnel:
         self._spreads = {name: np.array(bound.spread) for name, bound in course.bounds.items()}
         self._precisions = {name: np.array(bound.precision) for name, bound in course.bounds.items()}
         self._scatter = np.array(course.scatter)
-        self._walls = np.hypot(
-            course.bounds["level"].limit * self._spreads["level"], SCATTER * self._scatter
-        )
+        self._walls = np.hypot(course.bounds["level"].limit * self._spreads["level"], SCATTER * self._scatter)
         self._margin, self._usual_end = np.array(course.margin), row_at(self._centre, course.ending.progress)
 
     def score(self, name: SignalName, fix: Fix) -> Score:
         """Return how near one signal is to its limit."""
         signal, limit = SIGNALS[name], self.course.bounds[name].limit
         sizes, spread = signal.measure(fix), row_at(self._spreads[name], signal.place(fix))
-        if signal.noise and (excess := fix.looseness - 1 / self.course.shape.readings) > 0:  # points of fewer readings scatter more
+        if (
+            signal.noise and (excess := fix.looseness - 1 / self.course.shape.readings) > 0
+        ):  # points of fewer readings scatter more
             further = self._scatter * math.sqrt(excess)
             spread = np.hypot(spread, signal.noise * further / limit)
         parts = contributions(signal.scores(sizes, spread), self._precisions[name])
