@@ -1,4 +1,4 @@
-"""The worked example of `docs/connect/closed-loop.md`: a simulated feed loop on a real daemon's value, with four faults.
+"""The worked example of `docs/connect/closed-loop.md`: a simulated feed loop on a real daemon, with four faults.
 
 The controller reads the tags that `plant` writes. A second interlock watches our own server through a real client.
 With `-s`, this prints the figures.

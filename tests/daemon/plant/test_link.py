@@ -6,6 +6,7 @@ import pytest
 
 from support.certificates import make_certificate
 from support.in_process import output, records, refusal
+from titerwatch.core.text.names import sample_key
 from titerwatch.daemon.commands.lab.grab_samples import sampling_times
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.outputs.influxdb.points import _result_point
@@ -150,7 +151,7 @@ def test_twenty_restarts_of_the_server_miss_no_change_and_write_nothing_stale(li
         dcs.writes.clear()
         if number != 7:  # once, it only shows the same again
             dcs.set("Batch", batch := f"B{number}")
-            dcs.set("Sampled", f"s{number}", seconds=drawn.setdefault(f"s{number}", time.time()))
+            dcs.set("Sampled", f"s{number}", seconds=drawn.setdefault(sample_key(f"s{number}"), time.time()))
         line.play(3)  # is never the latest once the server is back
         [latest] = line.play(8 + number / 2, change=lambda values, n=number: values / (10 if n % 4 == 1 else 1))
         if is_stale := number % 4 == 3:
@@ -164,6 +165,7 @@ def test_twenty_restarts_of_the_server_miss_no_change_and_write_nothing_stale(li
             assert dcs.value("QualityCode") in (16, 68)
         else:
             assert values == [pytest.approx(latest.value)] * len(values)
+            assert values or time.time() > latest.acquired / 1e6 + 3
     assert {name: time / 1e6 for name, time in samples(line).items()} == pytest.approx(drawn, abs=1e-3)
     changes = [change["detail"]["batch"] for change in records("audit", line.config) if change["kind"] == "batch"]
     assert changes == [f"B{number}" for number in range(20) if number != 7]
