@@ -72,6 +72,25 @@ def test_a_running_batch_keeps_its_progress_through_learning_restarts_and_a_new_
     assert (plant.results()[-1].batch, plant.standing()) == ("C", {})
 
 
+def test_a_course_that_0_1_0_stored_goes_on_until_a_new_one_is_learned(plant, rng):
+    plant.restart(drift={"target": "course"})
+    ages = np.arange(READINGS)
+    by_the_clock = np.column_stack([60 * ages, 9 / (1 + np.exp((14 - ages) / 2.5))]).tolist()
+    spreads = {"spread": 0.5, "autocorrelation": 0, "noise": 0.5, "centre": 0, "scale": 1}
+    rules = [{"chart": "cusum", "limit": 8, "slack": 0.5}]
+    limits = {"course": by_the_clock, **spreads, "rules": rules, "readings": 180, "until": RECENT - 7200}
+    basis = f'{plant.results()[0].model} {{"target":"course"}}'
+    with plant.journal.transaction():
+        plant.journal.changes.add("old", "limits", "line", {"analyte": "glucose", "basis": basis, "limits": limits})
+    plant.restart()
+    plant.deliver(table(rng, "good", 6))
+    assert plant.standing() == {}
+    plant.deliver(table(rng, "poor", 7, gain=0.5))
+    assert list(plant.standing()) == [("drift", "")]
+    plant.command("learn", *GOLDEN, "--reason", "a tunnel")
+    assert plant.standing() == {}
+
+
 @pytest.mark.long
 def test_the_daemon_sends_the_tunnel_to_grafanas_queries(line, influx, rng):
     line.configure(

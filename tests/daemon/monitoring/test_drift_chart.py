@@ -187,3 +187,15 @@ def test_a_chart_that_is_rebuilt_from_what_was_stored_goes_on_as_the_original(se
     assert (rebuilt.state, rebuilt.limits, stored_history) == (original.state, original.limits, original.history)
     assert any(step.learned for step in steps)
     assert any(step.drift for step in steps)
+
+
+def test_batches_that_rise_get_no_limits_not_even_on_their_plateau(rng):
+    batch = 50 / (1 + np.exp((60 - np.arange(240)) / 15))
+    line = Line(np.tile(batch, 4) + noise(rng, 960), batch_size=240)
+    assert (line.learned, line.alarms) == ([], {})
+
+
+def test_a_line_that_was_only_settling_gets_limits_at_its_steady_level(rng):
+    line = Line(noise(rng, 900) + 20 * ramp(900, start=0, length=90) + 4 * ramp(900, start=800, length=1))
+    assert line.learned[0].target(0) == pytest.approx(20, abs=0.4)
+    assert [800 <= place < 820 for place in line.alarms] == [True]
