@@ -1,7 +1,6 @@
 """Which spectra of a file are one plate."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
@@ -9,6 +8,7 @@ from titerwatch.core.samples.pairing import PLATE_COLUMNS, Bundle
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.names import cell
 
+OWN_PLATE = "plate in the file"  # a column that keeps what a file calls its plate, where a map has names of its own
 LAST_CYCLE = "the file is a kinetic run, of which the last cycle is read"
 
 
@@ -21,11 +21,11 @@ class ByPlate:
     def bundles(
         self, measurements: Mapping[str, Iterable[Spectrum]], specimen_pattern: re.Pattern[str] | None
     ) -> Iterator[Bundle[Spectrum]]:
-        """Yield a bundle for each plate, named as its file or its map names it, if either does."""
+        """Yield a bundle for each plate, named as its file names it, if it does."""
         for input_name, spectra in measurements.items():
             by_plate: dict[str, list[Spectrum]] = {}
             for spectrum in spectra:
-                by_plate.setdefault(cell(spectrum.metadata, *PLATE_COLUMNS), []).append(spectrum)
+                by_plate.setdefault(cell(spectrum.metadata, OWN_PLATE, *PLATE_COLUMNS), []).append(spectrum)
             for name, of_plate in by_plate.items():
                 end = max(map(_seconds, of_plate))
                 last_cycle = [spectrum for spectrum in of_plate if _seconds(spectrum) == end]
@@ -42,13 +42,16 @@ def _seconds(spectrum: Spectrum) -> float:
         return 0.0
 
 
-def _passes(spectra: Sequence[Spectrum]) -> Iterable[list[Spectrum]]:
-    """Return the spectra by pass: a well that comes again at the same wavelengths belongs to another plate or read."""
-    passes: dict[int, list[Spectrum]] = {}
-    visits = Counter[tuple[str, bytes]]()
+def _passes(spectra: Sequence[Spectrum]) -> list[list[Spectrum]]:
+    """Return the spectra by pass: a well that comes again at the same wavelengths starts another plate or read."""
+    passes: list[list[Spectrum]] = [[]]
+    visited: set[tuple[str, bytes]] = set()
     for spectrum in spectra:
-        visit = cell(spectrum.metadata, "well"), spectrum.axis.tobytes()
-        passes.setdefault(visits[visit], []).append(spectrum)
-        if visit[0]:
-            visits[visit] += 1
-    return passes.values()
+        well = cell(spectrum.metadata, "well")
+        visit = well, spectrum.axis.tobytes()
+        if well and visit in visited:
+            passes.append([])
+            visited.clear()
+        visited.add(visit)
+        passes[-1].append(spectrum)
+    return passes

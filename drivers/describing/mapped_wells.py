@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from titerwatch.core.assay.plates import OWN_PLATE
 from titerwatch.core.concentration.dilution import read_factor
 from titerwatch.core.errors import NotReadyError
-from titerwatch.core.samples.pairing import identify
+from titerwatch.core.samples.pairing import PLATE_COLUMNS, identify
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.names import NAMED_BY, cell, column_key
 from titerwatch.core.text.roles import role_in
@@ -39,6 +40,8 @@ def with_plate_map(spectrum: Spectrum, path: Path, settings: ReadSettings) -> Sp
     role = role if rows else "empty"
     # `sample` is left unsaid, since an assay takes a well with a concentration and no stated role for a standard.
     metadata = {**spectrum.metadata, **({} if role == "sample" else {"role": role}), **cells}
+    if plates:
+        metadata[OWN_PLATE] = cell(spectrum.metadata, *PLATE_COLUMNS)
     if sample:
         metadata[NAMED_BY] = "plate map"
     dilution = read_factor(cell(cells, "dilution")) or spectrum.dilution

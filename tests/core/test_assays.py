@@ -304,6 +304,37 @@ def test_each_plate_of_a_folder_has_its_own_curve_and_a_sample_that_was_not_read
     assert "pale.csv has no reading of E03, F03, which the plate map fills" in done.stderr
 
 
+def test_standards_that_a_map_gives_every_plate_serve_the_samples_of_a_named_one(tmp_path):
+    plate = Plate(noise=0)
+    plate.fill("s", 10)
+    plate.signals["H12"] = 0.04
+    words = plate.save(tmp_path)
+    header, *rows = plate.map().splitlines()
+    rows = [f"{row},{'plate' if ',s,' in row else ''}" for row in rows]
+    words[-1].write_text("\n".join([f"{header},plate", *rows, "C03,other,,,,another", ""]))
+    assert [(line["sample"], line["value"]) for line in records("assay", *words)] == [
+        ("s", pytest.approx(10, rel=1e-3))
+    ]
+
+
+def test_a_file_of_two_plates_has_two_curves_and_a_kinetic_run_has_one():
+    def spectra(colour, **columns):
+        wells = [{"concentration": str(level)} for level in LEVELS] + [{}]
+        return [
+            Spectrum(
+                "s", np.array([450.0]), np.array([colour * elisa(level)]), metadata={"well": well} | known | columns
+            )
+            for well, level, known in zip(WELLS, [*LEVELS, 10], wells, strict=False)
+        ]
+
+    model = AssayModel(Assay().model_file())
+    two = model.predict(spectra(1) + spectra(0.5))
+    assert [report.results[0].value for report in two] == pytest.approx([10, 10], rel=1e-3)
+    [run] = model.predict(spectra(0.1, seconds="0") + spectra(1, seconds="60"))
+    assert run.evaluation.parameters["top"] == pytest.approx(2.55, rel=1e-3)
+    assert "last cycle" in run.evaluation.notes[0]
+
+
 def test_a280_follows_beers_law_within_the_readers_range(read):
     plate = Plate(lambda content: 0.06 + 1.4 * 0.5 * content, levels=[], noise=0)
     plate.fill("pool", 20, dilution=10)
