@@ -46,7 +46,7 @@ def bound_in(text: str) -> str:
     sign, rest = split_sign(text)
     limit = amount(rest).value
     sign = sign or (">" if text.casefold().startswith(("tntc", "above")) else "<")
-    return f"{sign}{limit:.10g}" if math.isfinite(limit) else f"{sign}range"
+    return f"{sign}{limit:g}" if math.isfinite(limit) else f"{sign}range"
 
 
 def doubtful_points(cells: Sequence[str]) -> list[int]:

@@ -62,7 +62,11 @@ def table_rows(lines: list[Line], wanted: Sequence[str]) -> list[Row]:
     if not any(matches):
         return []
     start = max(range(len(matches)), key=lambda number: (matches[number], lines[number].filled))
-    header, body = lines[start].cells, lines[start + 1 :]
+    return rows_under(lines[start].cells, lines[start + 1 :], wanted)
+
+
+def rows_under(header: list[str], body: list[Line], wanted: Sequence[str]) -> list[Row]:
+    """Return the rows of a table with this header, in which no wanted column may come twice."""
     headings = [" ".join(cell.split()) for cell in header]
     if body and _is_units(body[0].cells, headings):
         headings, body = _with_units(headings, body[0].cells), body[1:]

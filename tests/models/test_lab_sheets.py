@@ -9,6 +9,7 @@ import openpyxl
 import pytest
 
 from support.in_process import call
+from support.lab_exports import cedex, cedex_row
 from support.spectra import measure, training_set, two_column, wdf, wide_table
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.drivers.settings import ReadSettings
@@ -252,3 +253,16 @@ def test_the_command_trains_from_a_folder_as_from_the_table(tmp_path, rng):
     from_folder = call("train", "run", "--labels", "run/lab.xlsx", *common, cwd=tmp_path)
     assert from_folder.stdout == call("train", "table.csv", *common, cwd=tmp_path).stdout != ""
     assert "no spectrum has its name: lab.xlsx Sheet1 row 32 (lost)" in from_folder.stderr
+
+
+def test_an_analysers_export_labels_spectra_in_the_unit_that_is_asked_for(tmp_path, rng):
+    for name in "S1", "S2":
+        (tmp_path / f"{name}.txt").write_bytes(two_column(measure(5, rng)))
+    time = "2026-03-16 12:00:00"
+    rows = ("S1", "GLC3B", "1.80156"), ("S1", "LAC2B", "0.5"), ("S2", "GLC3B", "< 0.02"), ("S2", "LAC2B", "1.5")
+    (archive := tmp_path / "archive").write_text(cedex(*(cedex_row(time, *row) for row in rows)))
+    files, notes = [tmp_path / "S1.txt", tmp_path / "S2.txt"], Notes()
+    data = Data(files, ["glucose", "lactate"], labels=[archive], unit=["mM", "g/L"])
+    glucose, lactate = read_targets(read_samples(data, notes), data, notes)
+    np.testing.assert_allclose([glucose.values, lactate.values], [[10, np.nan], [0.5, 1.5]])
+    assert "is a limit, not a value: S2" in "\n".join(notes.lines())

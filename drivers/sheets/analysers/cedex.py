@@ -6,18 +6,19 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from titerwatch.core.errors import UnreadableError
-from titerwatch.core.text.names import cell, column_key, name_and_unit
+from titerwatch.core.text.names import cell
 from titerwatch.drivers.sheets.analysers.export import (
     SAMPLED,
     Export,
     Known,
     check_whole,
     header_with,
+    known_columns,
     rows_below,
     sample_row,
 )
 from titerwatch.drivers.sheets.analytes import TOTAL_COUNTED, TOTAL_DENSITY, VIABLE_COUNTED, VIABLE_DENSITY
-from titerwatch.drivers.sheets.layouts import Line, Row, headings_of
+from titerwatch.drivers.sheets.layouts import Line, Row
 from titerwatch.drivers.sheets.pages import Page, cell_at
 
 # A test's code is its analyte's, and then its version and its range, as in GLC3B and NH3LB.
@@ -114,8 +115,7 @@ def read_hires(page: Page) -> Export | None:
     if top is None:
         return None
     rows = rows_below(page.lines[top], page.lines[top + 1 :], page)
-    keys = {heading: column_key(name_and_unit(heading)[0]) for heading in headings_of(rows)}
-    known = {heading: _HIRES_COLUMNS[key] for heading, key in keys.items() if key in _HIRES_COLUMNS}
+    known = known_columns(rows, _HIRES_COLUMNS)
     samples = [
         sample_row(
             row,

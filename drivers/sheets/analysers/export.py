@@ -6,8 +6,8 @@ from datetime import date
 from typing import NamedTuple
 
 from titerwatch.core.errors import NotReadyError
-from titerwatch.core.text.names import column_key, headings_for
-from titerwatch.drivers.sheets.layouts import Line, Row, table_rows
+from titerwatch.core.text.names import column_key, headings_for, name_and_unit
+from titerwatch.drivers.sheets.layouts import Line, Row, headings_of, rows_under
 from titerwatch.drivers.sheets.pages import Page
 from titerwatch.drivers.tables.table import HEAD_ROWS
 
@@ -39,6 +39,12 @@ def sample_row(row: Row, name: str, *, sampled: str = "", analysed: str = "", ve
     return Row(row.place, cells | {"vessel": vessel, "batch": batch} | row.cells)
 
 
+def known_columns(rows: Sequence[Row], columns: Mapping[str, Known]) -> dict[str, Known]:
+    """Return what the rows' headings mean. `columns` has that by the key of a heading's name, less any unit."""
+    keys = {heading: column_key(name_and_unit(heading)[0]) for heading in headings_of(rows)}
+    return {heading: columns[key] for heading, key in keys.items() if key in columns}
+
+
 def header_with(lines: Sequence[Line], *names: str) -> int | None:
     """Return the number of the first line near the top that has all these headings, if any."""
     for number, line in enumerate(lines[:HEAD_ROWS]):
@@ -50,7 +56,7 @@ def header_with(lines: Sequence[Line], *names: str) -> int | None:
 def rows_below(header: Line, body: list[Line], page: Page) -> list[Row]:
     """Return the rows of a table. One whose last row is still being written is not ready."""
     check_whole(page, max(column for column, heading in enumerate(header.cells, 1) if heading))
-    return table_rows([header, *body], [heading for heading in header.cells if column_key(heading)])
+    return rows_under(header.cells, body, [heading for heading in header.cells if column_key(heading)])
 
 
 def check_whole(page: Page, width: int) -> None:

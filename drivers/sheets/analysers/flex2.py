@@ -1,9 +1,9 @@
 """Nova BioProfile FLEX2: a table with a sample a row, and in most exports a row of units below its header."""
 
-from titerwatch.core.text.names import cell, column_key, name_and_unit
-from titerwatch.drivers.sheets.analysers.export import Export, Known, header_with, rows_below, sample_row
+from titerwatch.core.text.names import cell
+from titerwatch.drivers.sheets.analysers.export import Export, Known, header_with, known_columns, rows_below, sample_row
 from titerwatch.drivers.sheets.analytes import TOTAL_COUNTED, TOTAL_DENSITY, VIABLE_COUNTED, VIABLE_DENSITY
-from titerwatch.drivers.sheets.layouts import Row, headings_of
+from titerwatch.drivers.sheets.layouts import Row
 from titerwatch.drivers.sheets.pages import Page
 
 _EITHER_POWER = "10^5 or 10^6 cells/mL"  # sites use both, so a density with no stated unit cannot be converted
@@ -35,8 +35,7 @@ def read(page: Page) -> Export | None:
     if top is None:
         return None
     rows = rows_below(page.lines[top], page.lines[top + 1 :], page)
-    keys = {heading: column_key(name_and_unit(heading)[0]) for heading in headings_of(rows)}
-    known = {heading: _COLUMNS[key] for heading, key in keys.items() if key in _COLUMNS}
+    known = known_columns(rows, _COLUMNS)
     return Export("FLEX2", list(map(_sample, rows)), known)
 
 
