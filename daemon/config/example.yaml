@@ -39,6 +39,10 @@ monitors:
     # prepare_update: true        # after each lab import, update the model and put that in shadow; a person promotes
     # silence_seconds: 600        # how long a silence is an alarm; default: five usual gaps, where readings are regular
 
+# Lab values with no command, from a folder into which an analyser exports.
+# lab:
+#   folders: {analyser: {path: lab-exports}}
+
 # Without outputs, the journal alone serves: see `titerwatch results`.
 # outputs:
 #   influxdb:

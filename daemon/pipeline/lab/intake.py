@@ -14,6 +14,8 @@ from itertools import batched
 from pathlib import Path
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from titerwatch.daemon.commands.lab.wanted import LabSheet, Wanted
 from titerwatch.daemon.commands.requests import Lab, LabRow, Reply
 from titerwatch.daemon.config.lab import LabFolder
@@ -26,7 +28,8 @@ from titerwatch.drivers.sources.source import Arrival, Receipt
 log = logging.getLogger(__name__)
 SETTLING_QUIET_PERIODS = 30
 FILES_AT_ONCE = 50  # for one run of the reader
-ROWS_AT_ONCE = 200  # in one command, since the loop does nothing else meanwhile
+ROWS_AT_ONCE = 100  # in one command, since the loop does nothing else meanwhile
+REMEMBERED_ROWS = 50_000
 
 
 class Listener(Protocol):
@@ -68,6 +71,7 @@ class LabIntake:
         self._reader = Reader(wanted, folder.reading)
         self._offers: queue.SimpleQueue[Arrival | None] = queue.SimpleQueue()  # None only wakes the thread
         self._unfinished: dict[str, _Unfinished] = {}  # by name
+        self._known_rows: set[LabRow] = set()  # so that a long export costs the loop only its new rows
 
     def offer(self, arrival: Arrival) -> None:
         """Queue a file. One with no sign of being finished is handed back, since no export can prove that it is."""
@@ -158,7 +162,10 @@ class LabIntake:
         """Give the loop a file's rows, oldest first. Return those to try again, and a line for each one left out."""
         unstored: list[LabRow] = []
         left_out: list[str] = []
-        for some in batched(sorted(rows, key=lambda row: row.time or 0), ROWS_AT_ONCE, strict=False):
+        if len(self._known_rows) > REMEMBERED_ROWS:
+            self._known_rows.clear()
+        new_rows = [row for row in rows if _without_place(row) not in self._known_rows]
+        for some in batched(sorted(new_rows, key=lambda row: row.time or 0), ROWS_AT_ONCE, strict=False):
             command = Lab(self._monitor, name, list(some), self._folder.tolerance_minutes, is_unattended=True)
             reply = (
                 Reply(["the daemon has stopped"], is_refusal=True) if self._reader.is_stopped else self._submit(command)
@@ -166,6 +173,8 @@ class LabIntake:
             if lines := reply.lines if reply.is_refusal else reply.left_out:
                 unstored += some
                 left_out += lines
+            else:
+                self._known_rows.update(map(_without_place, some))
         return unstored, left_out
 
     def _forget_gone(self) -> None:
@@ -176,6 +185,11 @@ class LabIntake:
             if gone and folder.is_dir():
                 self._listener.note_gone(gone)
                 self._unfinished = {name: state for name, state in self._unfinished.items() if name not in gone}
+
+
+def _without_place(row: LabRow) -> LabRow:
+    """Return a row as it is in whichever file and line it stands."""
+    return replace(row, place="")
 
 
 def _in_one_line(faults: list[str]) -> str | None:

@@ -63,6 +63,8 @@ def test_a_result_below_range_stays_that_in_the_journal_on_the_page_and_for_trai
         assert [sample.name for sample in found.lab_samples] == ["S1"]
         assert "glucose <20 is a limit, not a value" in "\n".join(found.notes.lines())
     assert "1 lab value(s) of glucose" in call("status", line.config_path).stdout
+    line.command("batch", "B1", "--from", stamp(-1), "--reason", "late")
+    assert [lab["bound"] for lab in records("report", line.config_path, "B1")[0]["lab"]] == ["<20", ""]
     assert verify_state(line.config.state).findings == []
 
     measured = export(cedex(cedex_row(stamp(0), "S0", "GLC3B", "0.5")))
