@@ -112,10 +112,12 @@ def grid_rows(lines: list[Line], wanted: Sequence[str]) -> list[Row]:
     A grid has the columns 1, 2, 3… and the rows A, B, C…. Its corner, or the line above, names its column and plate.
     """
     wells: dict[tuple[str, str], Row] = {}
-    plate = ""
+    plate, unread = "", []
     for top, header in enumerate(lines[:-1]):
         columns = numbered_columns(header.cells)
         if len(columns) < _MIN_GRID_COLUMNS or not _is_lettered(lines[top + 1], columns):
+            if _is_like_a_grid(lines[top : top + 3]):
+                unread.append(header.place)
             continue
         above = lines[top - 1].cells if top and not _is_lettered(lines[top - 1], columns) else []
         titles = [cell for cell in (header.cells[columns.start - 1], *above) if cell]
@@ -132,7 +134,15 @@ def grid_rows(lines: list[Line], wanted: Sequence[str]) -> list[Row]:
                 if heading in row.cells:
                     raise UnreadableError(f"has two plate maps of {heading}; title each with the column that it gives")
                 row.cells[heading] = text
+    if wells and unread:  # to pass over a grid of dilutions, say, would leave every sample undiluted
+        raise UnreadableError(f"{unread[0]} starts a grid whose columns are not numbered 1, 2, 3 and so on")
     return list(wells.values())
+
+
+def _is_like_a_grid(lines: list[Line]) -> bool:
+    """Return whether these lines are a header with a column's number in it, and then the rows A and B."""
+    letters = [next(filter(None, line.cells), "").upper() for line in lines[1:]]
+    return letters == ["A", "B"] and any(map(str.isdecimal, lines[0].cells))
 
 
 def _is_lettered(line: Line, columns: range) -> bool:

@@ -89,7 +89,7 @@ def notation_of(examples: Iterable[str], doubt_points: bool = False) -> Notation
     if decimal_marks == {"."}:
         return GROUPED["point"]
     for mark, number in doubtful.items():
-        if mark not in decimal_marks:
+        if mark not in decimal_marks or (doubt_points and len(decimal_marks) > 1):
             fix = "set `decimal` (--decimal) to point or comma"
             raise UnreadableError(f"{number} is ambiguous: its {mark!r} may mark decimals or thousands; {fix}")
     return DECIMAL_COMMA

@@ -265,6 +265,11 @@ def test_a_map_of_grids_and_a_stock_with_its_dilutions_are_read(tmp_path):
     words[-1].write_text("\n".join([*grids, "", "Dilution factor,1,2,3", *factors, ""]))
     [line] = records("assay", *words)
     assert (line["value"], line["unit"]) == (pytest.approx(50, rel=1e-3), "mM")
+    text = words[-1].read_text()
+    words[-1].write_text(text.replace("factor,1,2,3", "factor,1,,3"))
+    assert "line 15 starts a grid whose columns are not numbered" in refusal("assay", *words)
+    words[-1].write_text(text.replace(",", ";").replace("A;100;100", "A;62,5;62.5").replace("1:10", "1.000"))
+    assert "1.000 is ambiguous" in refusal("assay", *words)
 
 
 @pytest.mark.parametrize(
