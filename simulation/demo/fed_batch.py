@@ -38,8 +38,9 @@ def play(folder: Path, config: Config, stopping: threading.Event, say: Callable[
             if stopping.wait(POLL_SECONDS):
                 return
     send(config, Learn("raman", "simulated golden batches", batches=[run.name for run in golden]))
+    culture = np.random.default_rng(0)  # apart from the probe's noise, so that the batches are always the same
     for number, kind in enumerate(itertools.cycle(fed_batch.TRIED), start=1):
-        run = fed_batch.run_of(f"SIM-{number:03}", kind, datetime.now(UTC), HOUR, rng)
+        run = fed_batch.run_of(f"SIM-{number:03}", kind, datetime.now(UTC), HOUR, culture)
         say(f"Simulated plant: the batch {run.name} {ANNOUNCEMENTS[kind]}.")
         for path in probe.glob(f"SIM-{number - 2:03}-*"):  # so that the demo can run for ever
             path.unlink()
