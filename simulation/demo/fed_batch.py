@@ -15,8 +15,9 @@ from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.drivers.simulators import fed_batch
 
-MONITORS = {"raman": {"sources": ["probe"], "drift": {"target": "course"}}}
 HOUR = timedelta(seconds=0.075)  # so that a batch of ten days takes 18 seconds
+FALSE_ALARMS = timedelta(hours=1) / HOUR  # in 30 real days, which is the usual one in 30 simulated days
+MONITORS = {"raman": {"sources": ["probe"], "drift": {"target": "course", "false_alarms": FALSE_ALARMS}}}
 POLL_SECONDS = 0.1
 ANNOUNCEMENTS: dict[fed_batch.Kind, str] = {
     "late": "starts late, which is no fault",
