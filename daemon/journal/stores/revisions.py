@@ -25,6 +25,7 @@ class LabPlace(NamedTuple):
     revision: int  # how many rows of that chain came before it
     rank: int  # how many chains of its monitor, analyte and time began earlier
     is_latest: bool  # of its chain
+    is_moved: bool = False  # 0.1.0 could supersede a row by one of another time, which here begins a new chain
 
 
 class RevisionStore:
@@ -59,9 +60,14 @@ class RevisionStore:
         """Return the place of each row of the lab table, by its id."""
         places: dict[int, LabPlace] = {}
         chains = Counter[tuple[str, str, int]]()
-        query = "SELECT id, supersedes, monitor, analyte, time FROM lab ORDER BY id"
-        for number, supersedes, monitor, analyte, time in self._db.execute(query):
-            if before := places.get(supersedes):
+        query = (
+            "SELECT lab.id, lab.supersedes, lab.monitor, lab.analyte, lab.time, lab.time != old.time "
+            "FROM lab LEFT JOIN lab AS old ON old.id = lab.supersedes ORDER BY lab.id"
+        )
+        for number, supersedes, monitor, analyte, time, has_moved in self._db.execute(query):
+            if has_moved:
+                places[supersedes] = places[supersedes]._replace(is_moved=True)
+            if not has_moved and (before := places.get(supersedes)):
                 places[supersedes] = before._replace(is_latest=False)
                 places[number] = before._replace(revision=before.revision + 1, is_latest=True)
             else:

@@ -78,7 +78,7 @@ def lab_points(lab: LabResult, place: LabPlace, editions: Editions) -> list[Poin
         "difference": lab.difference,
         "doubt": lab.doubt,
         "bound": lab.bound,
-        "withdrawn": lab.is_withdrawal,
+        "withdrawn": lab.is_withdrawal or place.is_moved,
     }
     revision = _as_revision(Point("lab_revision", time_ns, tags, fields), place.revision)
     if not place.is_latest:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from statistics import fmean
 
 import pytest
+from msgspec.structs import replace
 
 from support.desk import Desk
 from support.grafana import Dashboard, alert_rows, dashboard_files
@@ -242,6 +243,18 @@ def test_lab_values_of_one_time_stay_apart_through_corrections(any_influx, model
         send_all(any_influx, desk.journal)
         rows = shown(any_influx)["Prediction minus lab A"]
         assert [desk.results()[0].value - difference for (difference,) in rows] == pytest.approx([5.6, 5.3])
+
+
+def test_a_lab_value_whose_time_was_corrected_as_by_0_1_0_is_shown_once(any_influx, model_path, tmp_path):
+    with Desk(tmp_path, model_path) as desk:
+        desk.command("batch", "B1", "--phase", "running", "--from", minute(-1))
+        desk.play(5, at=START)
+        import_lab(desk.config_path, (0, "a", 5.1))
+        [first] = desk.journal.lab.of_monitor("line")
+        with desk.journal.transaction():
+            desk.journal.lab.add(replace(first, time=first.time + MINUTE, supersedes=first.id))
+        send_all(any_influx, desk.journal)
+        assert_agrees(any_influx, desk.journal)
 
 
 def test_a_database_that_a_mock_of_3_makes_anew_in_silence_is_found_to_be_lost(influx3, tmp_path, monkeypatch):
