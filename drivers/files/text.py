@@ -9,6 +9,7 @@ _UNICODE = ["utf_8", "utf_16"]
 _CODE_PAGES = (["cp1252"], 0.4), (["cp1250", "cp1251", "cp932", "gb18030", "cp949"], 1.0)
 _TELLING_LINE = re.compile(rb"[^\r\n\x80-\xff]{0,80}+[\x80-\xff][^\r\n]{0,200}+")
 _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|(?:[\x81-\x9f][\x40-\xff]){2}")  # in which whole words are not ASCII
+_ASCII_AND_UNITS = bytes(range(128)) + "°µ²³¹".encode("cp1252")
 _SAMPLE_BYTES = 2**16
 
 
@@ -27,6 +28,9 @@ def text_of(content: bytes) -> str:
 
 def _code_page_of(content: bytes) -> str:
     """Return the code page that makes the most sense of the words that are not ASCII."""
+    # Most instruments' files have only the signs of units, which spares the slow search.
+    if not content.translate(None, _ASCII_AND_UNITS):
+        return "cp1252"
     first = re.search(rb"[\x80-\xff]", content)
     start = max(0, first.start() - 80) if first else 0
     words = b"\n".join(_TELLING_LINE.findall(content[start : start + _SAMPLE_BYTES]))
