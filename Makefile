@@ -17,7 +17,8 @@ demo: $(VENV)/.plain
 test: lint
 	$(BIN)/pytest -m "not install and not long" --numprocesses 4 --dist loadfile $(ARGS)
 
-lint: $(VENV)/.dev
+lint: $(VENV)/.dev node_modules/.installed
+	npm run --silent check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p $(LINKS)/titerwatch
@@ -27,7 +28,7 @@ lint: $(VENV)/.dev
 	cd $(LINKS) && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml -p titerwatch --platform win32 --cache-dir .mypy_windows
 	PYTHONPATH=$(LINKS) $(BIN)/lint-imports --no-logo
 
-test-long: $(VENV)/.dev
+test-long: $(VENV)/.dev node_modules/.installed
 	$(BIN)/pytest -m long --numprocesses 3
 
 test-install: $(VENV)/.dev
@@ -62,6 +63,10 @@ $(VENV)/.python: .python-version
 $(VENV)/.plain: $(VENV)/.python pyproject.toml constraints.txt
 	$(PIP) "pip>=25.1"
 	$(PIP) --editable .
+	touch $@
+
+node_modules/.installed: package-lock.json
+	npm ci --no-audit --no-fund
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.plain

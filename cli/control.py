@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -124,13 +124,24 @@ def lab(
         print_json({key: record[key] for key in _LAB_KEYS if key != "bound" or record[key]} for record in stored)
 
 
-def user(config: Path, name: str, remove: Annotated[bool, Option("--remove")] = False) -> None:
-    """Add a login for the page and OPC UA, or change its password. That is asked for, or read from standard input."""
-    from titerwatch.daemon.commands.requests import User
-    from titerwatch.daemon.commands.users import hash_of
+def user(
+    config: Path,
+    name: str,
+    role: Annotated[Literal["viewer", "operator", "engineer"] | None, Option(help="Default: operator.")] = None,
+    remove: Annotated[bool, Option("--remove")] = False,
+) -> None:
+    """Add a login for the page and OPC UA, or change its password or role.
 
-    password_hash = None if remove else hash_of(_ask_for_password())
-    send_command(config, User(name, password_hash))
+    The password is asked for, or read from standard input, unless only a known user's role is to change.
+    """
+    from titerwatch.daemon.commands.requests import User
+    from titerwatch.daemon.commands.users import Users, hash_of
+    from titerwatch.daemon.config.file import load_config
+
+    if remove or (role and name in Users(load_config(config).state).hashes()):
+        send_command(config, User(name, None, None if remove else role))
+    else:
+        send_command(config, User(name, hash_of(_ask_for_password()), role))
 
 
 def _ask_for_password() -> str:

@@ -10,6 +10,7 @@ from titerwatch.core.result import Doubt, Result
 
 PLATE_FAILED = "the plate failed: "  # starts a reason of each result of such a plate
 CURVE = "standard curve"  # the sample of the results that are a curve's parameters
+CHECK = "curve "  # starts the name of each such analyte
 
 
 class Estimate(NamedTuple):

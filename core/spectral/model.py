@@ -71,16 +71,26 @@ class SpectralModel[Manifest: SpectralManifest](ABC):
 
         Each input has the shape (samples, channels), and each output (samples, columns). A missing input is zeros.
         """
+        return dict(
+            zip(self._output_names, self.graph.session.run(self._output_names, self.views(inputs)), strict=True)
+        )
+
+    def view_axis(self, name: str) -> Floats:
+        """Return the position of each channel of one of the graph's inputs."""
+        view = self.manifest.views[name]
+        return axis_after(view.recipe, self._axes_after_prelude[view.input])
+
+    def views(self, inputs: Mapping[str, Floats]) -> dict[str, Floats]:
+        """Return the graph's inputs, by name, for raw spectra that are given as to `evaluate`."""
         count = len(next(iter(inputs.values())))
         after_prelude = {}
         for name, aligner in self.aligners.items():
             rows = inputs[name] if name in inputs else np.zeros((count, len(aligner.axis)))
             after_prelude[name] = preprocess(aligner.expected.prelude, rows, aligner.axis)
-        views = {
+        return {
             name: preprocess(view.recipe, after_prelude[view.input], self._axes_after_prelude[view.input])
             for name, view in self.manifest.views.items()
         }
-        return dict(zip(self._output_names, self.graph.session.run(self._output_names, views), strict=True))
 
     def examine(self, samples: Sequence[Mapping[str, Spectrum]]) -> Examination:
         """Align each sample's spectra, which are given by instrument, and run the graph on them all at once."""

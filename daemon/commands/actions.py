@@ -17,6 +17,7 @@ from titerwatch.daemon.commands.lab.routing import monitors_of_sample
 from titerwatch.daemon.commands.limits import learn_limits
 from titerwatch.daemon.commands.models import deploy
 from titerwatch.daemon.commands.next_steps import next_step
+from titerwatch.daemon.commands.roles import USUAL_ROLE, role_of
 from titerwatch.daemon.commands.set_points import declare_set_point
 from titerwatch.daemon.commands.users import Users
 from titerwatch.daemon.config.file import Config, Monitor
@@ -119,10 +120,15 @@ def _import_lab(command: commands.Lab, user: str, config: Config, journal: Journ
 
 def _set_user(command: commands.User, user: str, users: Users, journal: Journal) -> str:
     """Add, change or remove a login, and return the reply."""
-    is_removal = command.password_hash is None
-    journal.changes.add(user, "user", "", {"name": command.name, "removed": is_removal})
-    users.stage(command.name, command.password_hash, journal.changes.of_kind("user")[-1])
-    return f"{command.name} can {'no longer' if is_removal else 'now'} log in"
+    name, is_known = command.name, command.name in users.hashes()
+    is_removal = command.password_hash is None and command.role is None
+    if not (is_known or command.password_hash):
+        raise TiterwatchError(f"there is no user {name}")
+    role = command.role or (role_of(journal, name) if is_known else USUAL_ROLE)
+    journal.changes.add(user, "user", "", {"name": name, "removed": is_removal, "role": role})
+    if is_removal or command.password_hash:
+        users.stage(name, command.password_hash, journal.changes.of_kind("user")[-1])
+    return f"{name} can no longer log in" if is_removal else f"{name} can now log in, as {role}"
 
 
 def _stored_outputs(config: Config) -> dict[str, OutputSettings]:
@@ -163,6 +169,11 @@ def _handle_alarm(command: commands.Acknowledge | commands.Shelve, user: str, jo
     if latest != alarm.id:
         raise TiterwatchError(f"alarm {alarm.id} has since been raised again, as {latest}")
     with open_book(journal) as book:
+        if isinstance(command, commands.Shelve) and not command.hours:
+            if not alarm.shelved_until:
+                raise TiterwatchError(f"alarm {alarm.id} is not shelved")
+            book.unshelve(alarm.key, now(), command.comment, user)
+            return f"alarm {alarm.id} is off the shelf"
         if isinstance(command, commands.Shelve):
             until = now() + round(command.hours * HOUR)
             book.shelve(alarm.key, now(), user, command.comment, until)

@@ -13,6 +13,7 @@ Words = Annotated[str, Meta(max_length=1000, pattern=r"\S")]
 Name = Annotated[str, Meta(max_length=100)]
 FullName = Annotated[str, Meta(max_length=100, pattern=r"\S")]
 Time = Annotated[int, Meta(ge=0, le=2**52)]
+Role = Literal["viewer", "operator", "engineer"]
 Step = Literal["shadow", "stop shadow", "promote", "roll back"]
 MAX_SHELF_HOURS = 24 * 7
 
@@ -167,10 +168,11 @@ class Lab(_Command, frozen=True):
 
 
 class User(_Command, frozen=True):
-    """Add a login, change its password or remove it."""
+    """Add a login, or change its password or its role. With neither, remove it."""
 
     name: Annotated[str, Meta(pattern=r"^\w[\w .@-]{0,63}\Z")]
-    password_hash: str | None  # None removes the user
+    password_hash: str | None
+    role: Role | None = None
 
 
 class Resend(_Command, frozen=True):

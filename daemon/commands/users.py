@@ -16,6 +16,8 @@ import msgspec
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.files import write_whole
+from titerwatch.daemon.commands.requests import Role
+from titerwatch.daemon.commands.roles import role_of
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import Change
 
@@ -67,14 +69,17 @@ class Users:
             committed = {(change.id, change.time) for change in journal.changes.of_kind("user")}
         return stored.after if (stored.change_id, stored.change_time) in committed else stored.before
 
+    def role(self, name: str) -> Role:
+        """Return a user's role."""
+        with JournalReader.open(self._state) as journal:
+            return role_of(journal, name)
+
     def stage(self, name: str, password_hash: str | None, change: Change) -> None:
         """Set a user's hash, or with None remove the user, from the moment that `change` is committed."""
         before = self.hashes()
         after = {user: stored for user, stored in before.items() if user != name}
         if password_hash is not None:
             after[name] = password_hash
-        elif name not in before:
-            raise TiterwatchError(f"there is no user {name}")
         try:
             self._write(_Staged(change.id, change.time, before=before, after=after))
         except OSError as error:

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, tzinfo
 from itertools import batched
 from typing import Any
 
@@ -10,8 +11,8 @@ import msgspec
 
 from titerwatch.core.text.spreadsheet_text import defused
 from titerwatch.daemon.journal.reader import JournalReader
-from titerwatch.daemon.journal.stores.results import Selection
-from titerwatch.daemon.times import rfc3339
+from titerwatch.daemon.journal.stores.results import Selection, select_ids
+from titerwatch.daemon.times import SECOND, rfc3339
 
 COLUMNS = (
     *("id", "acquired", "monitor", "batch", "phase", "sample", "role", "analyte", "value", "low", "high", "unit"),
@@ -20,12 +21,22 @@ COLUMNS = (
 BLOCK_ROWS = 2000
 
 
-def stored_csv(journal: JournalReader, selections: Iterable[Selection]) -> Iterator[str]:
-    """Yield the selected results as CSV: the header, then blocks of rows."""
-    rows = (row for selection in selections for row in journal.results.rows(COLUMNS, selection))
-    yield _text([COLUMNS])
-    for block in batched(rows, BLOCK_ROWS, strict=False):
+def stored_csv(journal: JournalReader, selections: Iterable[Selection], zone: tzinfo | None = None) -> Iterator[str]:
+    """Yield the selected results as CSV: the header, then blocks of rows.
+
+    With a zone, a last column has each time in it, spelt so that a spreadsheet takes it for a date. Each block is
+    read by itself, so that a reader who pauses does not keep the journal's log from being emptied.
+    """
+    yield _text([(*COLUMNS, f"acquired ({zone})") if zone else COLUMNS])
+    for ids in (
+        ids for selection in selections for ids in batched(journal.results.ids(selection), BLOCK_ROWS, strict=False)
+    ):
+        if not (block := list(journal.results.rows(COLUMNS, select_ids(ids)))):
+            continue  # retention has removed them meanwhile
         columns: dict[str, Sequence[Any]] = dict(zip(COLUMNS, zip(*block, strict=True), strict=True))
+        if zone:
+            local = (datetime.fromtimestamp(time // SECOND, zone) for time in columns["acquired"])
+            columns["local"] = [time.isoformat(" ")[:19] for time in local]
         for name, convert in ("acquired", rfc3339), ("reasons", msgspec.json.decode), ("late", bool):
             columns[name] = list(map(convert, columns[name]))
         yield _block(columns)

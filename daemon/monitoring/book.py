@@ -102,12 +102,17 @@ class AlarmBook:
         """Mute the alarm. Until then it is still recorded, however often it is raised, but nobody is told."""
         self._follow(key, time, state="shelved", user=user, message=comment, shelved_until=until)
 
+    def unshelve(self, key: AlarmKey, time: int, why: str, user: str | None = None) -> None:
+        """Take the alarm off the shelf. If it stands, people are told of it again, in its own words."""
+        standing = self.standing(key)
+        message = f"{standing} (off the shelf: {why})" if standing and user else standing or why
+        self._follow(key, time, state="unshelved", message=message, user=user, shelved_until=None)
+
     def unshelve_due(self, time: int) -> None:
         """Take the alarms whose time is over off the shelf."""
         for key, event in list(self._latest.items()):
             if event.shelved_until and event.shelved_until <= time:
-                message = self.standing(key) or "its time on the shelf is over"
-                self._follow(key, time, state="unshelved", message=message, shelved_until=None)
+                self.unshelve(key, time, "its time on the shelf is over")
 
     def inquiries(self) -> list[tuple[int, AlarmKey, Inquiry]]:
         """Return the number, key and inquiry of each alarm that was just raised. Those that still stand come first."""

@@ -9,8 +9,8 @@ import msgspec
 
 from titerwatch.daemon.commands.batches.periods import Period, declarations_of
 from titerwatch.daemon.commands.batches.reviews import ReviewDetail
-from titerwatch.daemon.commands.models import SHOWN_DIGITS
 from titerwatch.daemon.journal.records import Change
+from titerwatch.daemon.report.change_words import MODEL_STEPS, in_words, period_in_words
 from titerwatch.daemon.report.lab import BatchLab
 from titerwatch.daemon.report.records import ReportedAlarm, ReportedChange, ReportedReview
 from titerwatch.daemon.report.scope import Scope
@@ -18,11 +18,6 @@ from titerwatch.daemon.report.spans import counted
 from titerwatch.daemon.times import readable_time
 
 _LISTED_OTHERWISE = "batch", "review", "lab", "limits"  # kinds of entry; the limits by the `learn` that set them
-_MODEL_STEPS = {
-    "config": "the config names the model",
-    "promote": "promotes the model",
-    "roll back": "rolls back to the model",
-}
 
 
 class BatchLog:
@@ -80,7 +75,7 @@ class BatchLog:
 
     def _declaration(self, change: Change) -> ReportedChange:
         """Return a start, end, rename or correction of a batch, or a change of phase."""
-        what, marked = _period_in_words(Period.of(change)), change.detail["results"]
+        what, marked = period_in_words(Period.of(change)), change.detail["results"]
         if marked:
             what += f"; {counted(marked, 'result')} marked again"
         return self._reported(change, what, is_routine=not (marked or change.detail["reason"]))
@@ -126,14 +121,14 @@ class BatchLog:
                     what = f"sample {detail['sample']} is drawn at {readable_time(detail['drawn'])}"
                     yield self._reported(change, what, is_routine=not detail["reason"])
             elif change.kind not in _LISTED_OTHERWISE and life.covers(detail.get("time", change.time)):
-                yield self._reported(change, _in_words(change), is_routine=not self._bears_on_results(change))
+                yield self._reported(change, in_words(change), is_routine=not self._bears_on_results(change))
 
     def _bears_on_results(self, change: Change) -> bool:
         """Return whether a change alters how results are made or judged, which trying a candidate does not."""
         if change.kind != "model":
             return change.kind != "update"
         is_first = change is next(entry for entry in self._entries if entry.kind == "model")
-        return change.detail["step"] in _MODEL_STEPS and not is_first
+        return change.detail["step"] in MODEL_STEPS and not is_first
 
     def _reported(self, change: Change, what: str, is_routine: bool = False) -> ReportedChange:
         """Return an entry as the report has it."""
@@ -149,35 +144,3 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in settings.items():
         flat |= _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat
-
-
-def _period_in_words(period: Period) -> str:
-    """Return what a declaration does."""
-    start, until = readable_time(period.start), period.until and readable_time(period.until)
-    if period.replaces and period.batch:
-        return f"renames {period.replaces} to {period.batch}"
-    if period.replaces:
-        return f"{period.replaces} starts only at {until}" if until else f"{period.replaces} ends at {start}"
-    parts = []
-    if period.batch is not None:
-        parts.append(f"batch {period.batch}" if period.batch else "no batch")
-    if period.phase or period.batch is None:
-        parts.append(f"phase {period.phase}" if period.phase else "no phase")
-    return f"{', '.join(parts)} from {start}" + (f" until {until}" if until else "")
-
-
-def _in_words(change: Change) -> str:
-    """Return what a change of model, set point or limits does, or else its kind and what its entry states."""
-    detail = change.detail
-    if change.kind == "model" and detail["step"] in _MODEL_STEPS:
-        what = f"{_MODEL_STEPS[detail['step']]} {detail['file']} {detail['live'][:SHOWN_DIGITS]}"
-        return f"{what}, although {detail['overruled']}" if "overruled" in detail else what
-    if change.kind == "model":
-        return f"tries {detail['shadow'][:SHOWN_DIGITS]} in shadow" if detail["shadow"] else "stops the shadow model"
-    if change.kind == "set point":
-        move = f"moves by {detail['by']:+g}" if detail["level"] is None else f"is {detail['level']:g}"
-        return f"the set point of {detail['analyte']} {move} from {readable_time(detail['time'])}"
-    if change.kind == "learn":
-        return "sets new drift limits"
-    stated = (f"{key} {value}" for key, value in detail.items() if key != "reason" and isinstance(value, str | float))
-    return f"{change.kind}: {', '.join(stated)}"

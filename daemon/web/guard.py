@@ -1,42 +1,41 @@
 """Decide who may read and change things through the page. Another site's page may do neither."""
 
 import re
-import secrets
-import time
 from base64 import b64decode
 from http import HTTPStatus
+from pathlib import Path
 from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from titerwatch.daemon.commands.logins import Logins
+from titerwatch.daemon.commands.requests import Role
 from titerwatch.daemon.commands.users import Users
 from titerwatch.daemon.config.access import Web
+from titerwatch.daemon.web.sessions import Sessions
 
 # How long a login lasts after its last change. A page on a wall goes on showing the line, but whoever walks up to it
 # must log in to change anything.
 CHANGE_SECONDS = 15 * 60
 READ_SECONDS = 90 * 24 * 60 * 60
-MAX_SESSIONS = 1000  # one more ends the oldest
 
 
-class Session(NamedTuple):
-    """One browser's login."""
+class Visitor(NamedTuple):
+    """Who a browser is logged in as."""
 
-    user: str
-    password_hash: str  # so that a new password, or removal, ends it
-    last_change: float  # or the login itself, on the monotonic clock
+    name: str
+    role: Role
 
 
 class Guard:
     """Keeps the page's logins, and refuses requests by raising the HTTPException that answers them."""
 
-    def __init__(self, web: Web, users: Users, port: int) -> None:
+    def __init__(self, web: Web, state: Path, port: int) -> None:
         self._web = web
-        self._users = users
-        self._logins = Logins(users)
-        self._sessions: dict[str, Session] = {}  # by token
+        self._users = Users(state)
+        self._logins = Logins(self._users)
+        self._sessions = Sessions(state, self._users)
         # Any port, since a tunnel can have its own. The header is matched whole: a URL parser mends a malformed one.
         host = re.escape(str(web.host))
         self._page_host = re.compile(rf"(localhost|{host})(:[0-9]{{1,5}})?", re.IGNORECASE | re.ASCII)
@@ -60,15 +59,13 @@ class Guard:
         if not self._may_read(request):
             raise HTTPException(HTTPStatus.UNAUTHORIZED, "log in")
 
-    def admit_change(self, request: Request) -> str:
+    def admit_change(self, request: Request) -> Visitor:
         """Return the user who asks for a change, and renew their login. Refuse a request that has no recent one."""
         self.admit_reader(request)
-        user = self.user(request)
-        if user is None:
+        if (visitor := self.visitor(request)) is None:
             raise HTTPException(HTTPStatus.UNAUTHORIZED, "log in")
-        token = request.cookies[self.cookie]
-        self._sessions[token] = self._sessions[token]._replace(last_change=time.monotonic())
-        return user
+        self._sessions.renew(self._token(request))
+        return visitor
 
     async def may_monitor(self, request: Request) -> bool:
         """Return whether the request may see the service's health. A monitoring system logs in with each request."""
@@ -81,14 +78,10 @@ class Guard:
             return False
         return scheme.lower() == "basic" and await self._logins.check(name, password) is not None
 
-    def user(self, request: Request, max_idle_seconds: float = CHANGE_SECONDS) -> str | None:
+    def visitor(self, request: Request, max_idle_seconds: float = CHANGE_SECONDS) -> Visitor | None:
         """Return who the request is logged in as; or None if it has no login, or one that has ended."""
-        session = self._sessions.get(request.cookies.get(self.cookie, ""))
-        if session is None or time.monotonic() - session.last_change >= max_idle_seconds:
-            return None
-        if self._users.hashes().get(session.user) != session.password_hash:
-            return None
-        return session.user
+        name = self._sessions.user(self._token(request), max_idle_seconds)
+        return Visitor(name, self._users.role(name)) if name else None
 
     async def log_in(self, name: str, password: str) -> str:
         """Start a session and return its token, or refuse a wrong login."""
@@ -96,17 +89,16 @@ class Guard:
         if password_hash is None:
             problem = "wrong name or password, or too many tries; `titerwatch user` adds a user"
             raise HTTPException(HTTPStatus.FORBIDDEN, problem)
-        token = secrets.token_urlsafe(32)
-        self._sessions[token] = Session(name, password_hash, last_change=time.monotonic())
-        if len(self._sessions) > MAX_SESSIONS:
-            oldest = next(iter(self._sessions))
-            del self._sessions[oldest]
-        return token
+        return self._sessions.start(name, password_hash)
 
     def log_out(self, request: Request) -> None:
         """End the request's session, if it has one."""
-        self._sessions.pop(request.cookies.get(self.cookie, ""), None)
+        self._sessions.end(self._token(request))
+
+    def _token(self, request: Request) -> str:
+        """Return the token in the request's cookie, which may be none that we know."""
+        return request.cookies.get(self.cookie, "")
 
     def _may_read(self, request: Request) -> bool:
         """Return whether the request has a login, or needs none to read."""
-        return not self._web.needs_login or self.user(request, READ_SECONDS) is not None
+        return not self._web.needs_login or self._sessions.user(self._token(request), READ_SECONDS) is not None

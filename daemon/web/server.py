@@ -1,6 +1,9 @@
 """Serve the page and its API from a thread of the daemon."""
 
+import base64
+import hashlib
 import os
+import re
 import socket
 import threading
 from collections.abc import Iterator, Mapping
@@ -14,7 +17,6 @@ from starlette.staticfiles import StaticFiles
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.commands.inbox import Submit
-from titerwatch.daemon.commands.users import Users
 from titerwatch.daemon.config.access import Web
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.report.page import STYLE_SOURCE
@@ -24,12 +26,14 @@ from titerwatch.daemon.worker.messages import ModelFacts
 
 STOP_SECONDS = 3.0  # that the daemon waits for the server to stop
 STATIC_FILES = Path(__file__).with_name("static")
+_IMPORT_MAP = re.findall(rb'<script type="importmap">(.*)</script>', (STATIC_FILES / "index.html").read_bytes())[0]
+_IMPORT_MAP_HASH = base64.b64encode(hashlib.sha256(_IMPORT_MAP).digest()).decode()
 # Every answer has these, so that the page runs no script but its own and no other site can embed it.
 HEADERS = [
     (
         "Content-Security-Policy",
-        f"default-src 'self'; style-src 'self' {STYLE_SOURCE}; img-src 'self' data:; "
-        "frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
+        f"default-src 'self'; script-src 'self' 'sha256-{_IMPORT_MAP_HASH}'; style-src 'self' {STYLE_SOURCE}; "
+        "img-src 'self' data:; frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
     ),
     ("Cross-Origin-Resource-Policy", "same-origin"),
     ("X-Content-Type-Options", "nosniff"),
@@ -44,7 +48,7 @@ def serving(config: Config, submit: Submit, models: Mapping[str, ModelFacts]) ->
     assert web
     with _listen(web) as listener:
         port = listener.getsockname()[1]  # the config's may be 0, for any
-        api = Api(config, web.title, Guard(web, Users(config.state), port), submit)
+        api = Api(config, web.title, Guard(web, config.state, port), submit)
         files = Mount("/", StaticFiles(directory=STATIC_FILES, html=True))
         server = _server(Starlette(routes=[*api.routes(), files]), web)
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)

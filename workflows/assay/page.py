@@ -31,7 +31,7 @@ class Axis:
 
     def __init__(self, values: Floats, start: float, end: float, is_logarithmic: bool) -> None:
         """It spans these values, from `start` to `end` in the picture."""
-        self._ends, self._is_logarithmic = (start, end), is_logarithmic
+        self._ends, self.is_logarithmic = (start, end), is_logarithmic
         scaled = self._scaled(values)
         margin = MARGIN * (np.ptp(scaled) or 1.0)
         self._span = float(scaled.min() - margin), float(scaled.max() + margin)
@@ -43,7 +43,7 @@ class Axis:
     def ticks(self) -> list[float]:
         """Return a few round values within the axis."""
         least, most = self._span
-        if self._is_logarithmic:
+        if self.is_logarithmic:
             decades = range(math.floor(least), math.ceil(most) + 1, 1 + int((most - least) / MOST_TICKS))
             digits = (1,) if most - least > 2.5 else (1, 2, 5)
             ticks = [digit * 10.0**decade for decade in decades for digit in digits]
@@ -54,7 +54,7 @@ class Axis:
 
     def _scaled(self, values: Floats) -> Floats:
         """Return the values on the scale on which the axis is even."""
-        return np.log10(np.maximum(values, 1e-300)) if self._is_logarithmic else values
+        return np.log10(np.maximum(values, 1e-300)) if self.is_logarithmic else values
 
 
 class Mark(NamedTuple):
@@ -99,7 +99,7 @@ def save_page(path: Path, reports: Sequence[PlateReport], assay: Assay) -> None:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    pages.filters.update(number=_number, plot=_plot, grid=_grid)
+    pages.filters.update(number=_number, plot=curve_plot, grid=_grid)
     html = pages.get_template("page.html").render(
         reports=reports,
         assay=assay,
@@ -122,7 +122,7 @@ def _number(value: float | None) -> str:
     return "Invalid" if math.isnan(value) else "Over"
 
 
-def _plot(report: PlateReport) -> Plot | None:
+def curve_plot(report: PlateReport) -> Plot | None:
     """Return the plot of a plate's standard curve, or None if it has none."""
     calibration, levels = report.evaluation.calibration, report.evaluation.levels
     if calibration is None or not levels:

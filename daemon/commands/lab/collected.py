@@ -11,10 +11,12 @@ from titerwatch.daemon.status_records import Collected
 from titerwatch.daemon.worker.messages import NO_MODEL
 
 
-def lab_values(config: Config, journal: JournalReader, monitor: str, analyte: str) -> list[LabResult]:
+def lab_values(
+    config: Config, journal: JournalReader, monitor: str, analyte: str, with_bounds: bool = False
+) -> list[LabResult]:
     """Return one value for each sample that has any, including those from before the monitor was renamed."""
     names = *former_names(config, journal, monitor), monitor
-    stored = (lab for name in names for lab in journal.lab.standing(name, analyte) if not lab.bound)
+    stored = (lab for name in names for lab in journal.lab.standing(name, analyte) if with_bounds or not lab.bound)
     return list({(lab.time, lab.sample): lab for lab in stored}.values())
 
 

@@ -1,5 +1,6 @@
 """Alarms, as the events of their lives."""
 
+from collections.abc import Iterator
 from operator import attrgetter
 
 import msgspec
@@ -70,13 +71,17 @@ class AlarmStore:
         )
         return self._db.column(query, subject, analyte, start, end)
 
+    def latest_first(self, start: int, end: int) -> Iterator[AlarmEvent]:
+        """Yield the events of a span of time, going back from its end."""
+        return self._events("WHERE time BETWEEN ? AND ? ORDER BY time DESC, id DESC", start, end)
+
     def select(self, clause: str, *parameters: object) -> list[AlarmEvent]:
         """Return the events that the SQL clause selects."""
-        rows = self._db.execute(f"{select_all(AlarmEvent, 'alarm_events')} {clause}", parameters)
-        events = (AlarmEvent(*row) for row in rows)
-        return [
-            msgspec.structs.replace(
-                event, active=bool(event.active), priority=event.priority or KINDS[event.kind].priority
-            )
-            for event in events
-        ]
+        return list(self._events(clause, *parameters))
+
+    def _events(self, clause: str, *parameters: object) -> Iterator[AlarmEvent]:
+        """Yield the events that the SQL clause selects. Those of format 1 get the usual priority of their kind."""
+        for row in self._db.execute(f"{select_all(AlarmEvent, 'alarm_events')} {clause}", parameters):
+            event = AlarmEvent(*row)
+            priority = event.priority or KINDS[event.kind].priority
+            yield msgspec.structs.replace(event, active=bool(event.active), priority=priority)

@@ -21,6 +21,10 @@ class ChangeStore:
         """Return every change, oldest first."""
         return self._select("ORDER BY id")
 
+    def latest_first(self, start: int, end: int) -> list[Change]:
+        """Return the changes of a span of time, going back from its end."""
+        return self._select("WHERE time BETWEEN ? AND ? ORDER BY time DESC, id DESC", start, end)
+
     def of_kind(self, kind: str, monitor: str = "") -> list[Change]:
         """Return the monitor's changes of one kind, oldest first."""
         return self._select("WHERE kind = ? AND monitor = ? ORDER BY id", kind, monitor)

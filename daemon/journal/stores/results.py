@@ -1,5 +1,6 @@
 """Results: one row for each measurement, monitor and analyte."""
 
+from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -62,6 +63,12 @@ def select_between(monitor: str, start: int, end: int, batch: str | None) -> Sel
         )
     # The analytes narrow nothing, but let the index find the span.
     return Selection(f"WHERE monitor = ?1 AND analyte IN ({_ANALYTES}) AND {in_span}", [monitor, start, end])
+
+
+def select_ids(ids: Sequence[int]) -> Selection:
+    """Select the results with these ids, in that order."""
+    listed = "SELECT key, atom FROM json_each(?)"
+    return Selection(f"JOIN ({listed}) ON results.id = atom ORDER BY key", [json_text(ids)])
 
 
 class ResultStore:
@@ -128,6 +135,20 @@ class ResultStore:
         """Return the results that share this one's file, analyte and cycle."""
         clause = "WHERE monitor = ? AND analyte = ? AND time = ? AND source = ? AND file = ?"
         return list(self.select(clause, result.monitor, result.analyte, result.time, result.source, result.file))
+
+    def before(self, monitor: str, analyte: str, time: int, number: int) -> int | None:
+        """Return the id of the last result before the one with this time and id."""
+        query = "SELECT id FROM results WHERE monitor = ? AND analyte = ? AND (time, id) < (?, ?)"
+        found: int | None = self._db.value(
+            f"{query} ORDER BY time DESC, id DESC LIMIT 1", monitor, analyte, time, number
+        )
+        return found
+
+    def after(self, monitor: str, analyte: str, time: int, number: int) -> int | None:
+        """Return the id of the first result after the one with this time and id."""
+        query = "SELECT id FROM results WHERE monitor = ? AND analyte = ? AND (time, id) > (?, ?)"
+        found: int | None = self._db.value(f"{query} ORDER BY time, id LIMIT 1", monitor, analyte, time, number)
+        return found
 
     def best_for(self, lab: LabResult, first_rival: int | None = None) -> int | None:
         """Return the id of the result that a lab value is most likely of, or None if none is within its tolerance.
@@ -216,6 +237,11 @@ class ResultStore:
             for name, decode in _DECODERS.items():
                 fields[name] = decode(fields[name])
             yield StoredResult(**fields)
+
+    def ids(self, selection: Selection) -> Sequence[int]:
+        """Return the ids of the selected results."""
+        rows = self._db.execute(f"SELECT id FROM results {selection.clause}", selection.parameters)
+        return array("q", (number for (number,) in rows))
 
     def rows(self, fields: tuple[str, ...], selection: Selection) -> Iterator[tuple[Any, ...]]:
         """Yield some fields of `StoredResult`, as SQLite has them. For many results, that is far quicker."""

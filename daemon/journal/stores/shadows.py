@@ -30,6 +30,11 @@ class ShadowStore:
         """Store the candidate's answer beside a live result."""
         self._db.insert("shadows", result, model, answer.value, answer.quality, answer.label)
 
+    def value(self, result: int, model: str) -> float | None:
+        """Return the value that a candidate gave beside a live result, if it gave one."""
+        value: float | None = self._db.value("SELECT value FROM shadows WHERE id = ? AND model = ?", result, model)
+        return value
+
     def of_model(self, monitor: str, model: str) -> list[Shadowed]:
         """Return the samples that this candidate has answered on the monitor."""
         query = (

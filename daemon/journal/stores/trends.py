@@ -6,13 +6,14 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from titerwatch.core.result import Result
-from titerwatch.daemon.journal.database import Database
+from titerwatch.daemon.journal.database import Database, json_text
 from titerwatch.daemon.times import EVER, SECOND
 
 WIDTHS = 30, 600  # of the spans that are summarised, in seconds
 MAX_POINTS = 2500  # a trend with more is thinned
 SPANS = 600  # that a thinned trend is cut into
 MAX_SUMMARIES = 10_000  # read for one trend
+SKETCH_SEARCH = 20  # results that are looked at for one point of a sketch
 COLUMNS = "time", "id", "value", "low", "high", "quality", "t2", "q", "smoothed"
 _VALUE, _QUALITY, _T2, _Q = map(COLUMNS.index, ("value", "quality", "t2", "q"))
 _BADNESS = {"collected": 0.0, "good": 0.0, "uncertain": 1e6, "bad": 2e6}  # so that a verdict outranks any T² or Q
@@ -75,6 +76,28 @@ class TrendStore:
         query = f"{_RESULTS} WHERE id IN ({extremes}) AND +time BETWEEN ?7 AND ?8 ORDER BY time, id"
         summaries_a_span = (last - first) // SPANS + 1
         return Trend(self._db.execute(query, [*spans, summaries_a_span, start, end]).fetchall(), int(count))
+
+    def of_batch(self, monitor: str, analyte: str, batch: str) -> list[Point]:
+        """Return the samples' results of a batch, thinned as those of a span are."""
+        of_batch = "monitor = ? AND batch = ? AND batch != '' AND +analyte = ? AND role = 'sample'"
+        query = f"{_RESULTS} WHERE {of_batch} ORDER BY time, id"
+        return _thinned(self._db.execute(query, [monitor, batch, analyte]).fetchall())
+
+    def sketch(self, monitor: str, analyte: str, start: int, end: int, count: int) -> list[tuple[int, float]]:
+        """Return the time and value of the first usable result in each of so many parts of a span."""
+        in_span = "monitor = ?1 AND analyte = ?2 AND time BETWEEN ?3 AND ?4"
+        first = self._db.value(f"SELECT min(time) FROM results WHERE {in_span}", monitor, analyte, start, end)
+        if first is None:
+            return []
+        step = (end - first) // count + 1
+        # The inner limit bounds the search where nothing is usable, as behind a blocked probe.
+        of_part = f"""SELECT id, value, quality, role FROM results WHERE monitor = ?1 AND analyte = ?2
+            AND time >= atom AND time < atom + ?3 ORDER BY time LIMIT {SKETCH_SEARCH}"""
+        usable = f"SELECT id FROM ({of_part}) WHERE quality != 'bad' AND role = 'sample' AND value NOT NULL LIMIT 1"
+        query = f"SELECT time, value FROM results WHERE id IN (SELECT ({usable}) FROM json_each(?4)) ORDER BY time"
+        return self._db.execute(
+            query, [monitor, analyte, step, json_text(list(range(first, end + 1, step)))]
+        ).fetchall()
 
 
 def _is_burst(results: float, summaries: int) -> bool:

@@ -10,6 +10,8 @@ from asyncua.server.address_space import AddressSpace, AttributeService
 
 from titerwatch.daemon.commands.inbox import Submit
 from titerwatch.daemon.commands.requests import OutcomeUnknownError
+from titerwatch.daemon.commands.roles import includes
+from titerwatch.daemon.commands.users import Users
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.plant.catalogue import Entry
 from titerwatch.daemon.plant.declarations import MAX_NAME, declaration, name_in
@@ -69,7 +71,7 @@ class BatchWrites(AttributeService):  # type: ignore[misc]
             refusal = ua.StatusCodes.BadNodeIdUnknown
         elif entry is None or not is_writable(entry) or write.AttributeId != ua.AttributeIds.Value:
             refusal = ua.StatusCodes.BadNotWritable
-        elif not user.name:
+        elif not user.name or not includes(Users(self._state).role(user.name), "operator"):
             refusal = ua.StatusCodes.BadUserAccessDenied
         elif write.IndexRange or (write.Value.StatusCode and not write.Value.StatusCode.is_good()):
             refusal = ua.StatusCodes.BadWriteNotSupported
