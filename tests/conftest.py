@@ -1,14 +1,17 @@
 import os
 import shutil
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
+from support.browser import tab
 from support.in_process import output
 from support.influx import Influx, fetch_influxd
 from support.line import Line
@@ -124,13 +127,16 @@ def influx(request, influxd, tmp_path_factory):
     server.stop()
 
 
-@pytest.fixture
-def page():
-    from playwright.sync_api import sync_playwright
-
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, since `asyncio.run` is refused while Playwright's own loop is there."""
     if not (chromium := os.environ.get("TITERWATCH_CHROMIUM") or shutil.which("chromium")):
         unavailable("no chromium on PATH; install it or set TITERWATCH_CHROMIUM")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_page(viewport={"width": 1280, "height": 900})
-        browser.close()
+    with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=chromium)) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with tab(browser) as page:
+        yield page

@@ -6,13 +6,14 @@
 import asyncio
 import subprocess
 import sys
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
 from titerwatch.core.errors import TiterwatchError
-from titerwatch.daemon.commands.requests import Name, Time, Words
+from titerwatch.daemon.commands.requests import Name, Step, Time, Words
 
 MAX_SECONDS = 120
 _COMMAND = [sys.executable, "-P", "-m", "titerwatch.workflows.errands"]
@@ -53,7 +54,7 @@ class TestModel(_Errand, frozen=True):
     """Test the model that a step would bring in, and give the `Deploy` command for that step."""
 
     monitor: Name
-    step: Literal["shadow", "stop shadow", "promote", "roll back"]
+    step: Step
     reason: Words
     force: bool = False
     file: FileName = ""
@@ -77,9 +78,11 @@ class Errands:
         self._command = [*_COMMAND, str(config_file)]
         self._turn = asyncio.Lock()
 
-    async def run(self, errand: Errand) -> bytes:
+    async def run(self, errand: Errand, is_abandoned: Callable[[], Awaitable[bool]]) -> bytes:
         """Return what an errand finds, as JSON. Raise TiterwatchError if it is refused or fails."""
         async with self._turn:
+            if await is_abandoned():  # as by someone who leafs through plates, and wants only the last
+                raise TiterwatchError("nobody waits for this any more")
             outcome = await asyncio.to_thread(self._outcome_of, msgspec.json.encode(errand))
         if outcome.refusal:
             raise TiterwatchError(outcome.refusal)

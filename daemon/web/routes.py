@@ -139,18 +139,19 @@ class Api:
     async def errand(self, request: Request) -> Response:
         """Return what only a model can say about a result, or about a candidate."""
         await run_in_threadpool(self._guard.admit_reader, request)
-        return Response(await self._found(_query(request, Explain | Curve | Compare)), media_type="application/json")
+        errand = _query(request, Explain | Curve | Compare)
+        return Response(await self._found(errand, request), media_type="application/json")
 
     async def sheet(self, request: Request) -> Response:
         """Return the rows of an uploaded lab sheet, for a person to look over before they are stored."""
         _require(self._guard.admit_change(request), "operator")
         upload = await _body(request, ReadSheet, MAX_UPLOAD_BYTES)
-        return Response(await self._found(upload), media_type="application/json")
+        return Response(await self._found(upload, request), media_type="application/json")
 
     async def model(self, request: Request) -> Response:
         """Test a model, and then shadow it, promote it or roll back to it."""
         _require(visitor := self._guard.admit_change(request), "engineer")
-        tested = await self._found(await _body(request, TestModel, MAX_UPLOAD_BYTES))
+        tested = await self._found(await _body(request, TestModel, MAX_UPLOAD_BYTES), request)
         return await self._carry_out(msgspec.json.decode(tested, type=Deploy), visitor)
 
     def report(self, request: Request) -> Response:
@@ -226,12 +227,12 @@ class Api:
         exposition = await run_in_threadpool(self._from_journal, metrics.exposition)
         return Response(exposition, media_type=metrics.CONTENT_TYPE)
 
-    async def _found(self, errand: Errand) -> bytes:
+    async def _found(self, errand: Errand, request: Request) -> bytes:
         """Return what an errand finds. One that is refused, or names no monitor of ours, is answered with 409."""
         try:
             if not isinstance(errand, Explain | Curve):
                 monitor_named(self._config, errand.monitor)
-            return await self._errands.run(errand)
+            return await self._errands.run(errand, request.is_disconnected)
         except TiterwatchError as error:
             raise HTTPException(HTTPStatus.CONFLICT, str(error)) from error
 

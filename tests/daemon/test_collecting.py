@@ -9,6 +9,7 @@ from asyncua import ua
 from asyncua.sync import Client
 from playwright.sync_api import expect
 
+from support.browser import visit
 from support.in_process import output, records, refusal
 from support.spectra import AXIS, measure, two_column
 from titerwatch.daemon.report.building import batch_report
@@ -93,18 +94,16 @@ def test_a_mistake_names_its_fix(line, monitor, fix):
 
 
 def test_the_page_and_opc_ua_show_what_is_collected(line, page):
-    port, faults = free_port(), []
+    port = free_port()
     line.configure(monitor={"model": None, "analytes": ANALYTES}, web={"port": 0}, opcua={"port": port})
     line.start().play(5, 6)
     (sheet := line.folder / "lab.csv").write_text("sample,glucose\np0001,5.2\n")
     output("lab", line.config, sheet)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.goto(line.status()["page"])
-    expect(page.locator(".drift")).to_contain_text("2 spectra, 1 lab value(s)", timeout=20_000)
-    expect(page.locator(".quality")).to_have_text("collected")
+    visit(page, line.status()["page"], "trends")
+    expect(page.locator(".drift")).to_contain_text("2 spectra, 1 lab value(s)")
+    expect(page.locator(".verdict")).to_have_text("Collected, with no model yet")
     expect(page.locator("canvas").first).to_be_visible()
-    assert (page.locator(".bad").count(), faults) == (0, [])
+    assert page.locator(".bad").count() == 0
     with Client(f"opc.tcp://127.0.0.1:{port}") as session:
         namespace = session.get_namespace_index("urn:titerwatch")
         spectra, lab_values, value = (

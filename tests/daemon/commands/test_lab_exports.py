@@ -10,7 +10,7 @@ from support.in_process import call, output, records, refusal
 from support.lab_exports import cedex, cedex_row, flex2, flex2_row
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.maintenance.verification import verify_state
-from titerwatch.daemon.web.views import trend
+from titerwatch.daemon.web.views.trend import trend
 from titerwatch.workflows.collected.excerpts import collected
 from titerwatch.workflows.collected.selection import Wanted
 
@@ -57,8 +57,8 @@ def test_a_result_below_range_stays_that_in_the_journal_on_the_page_and_for_trai
     limit, value = records("lab", line.config_path, archive)
     assert (limit["value"], limit["bound"], value["value"]) == (None, "<20", 5000)
     assert records("lab", line.config_path, archive) == []
-    points = trend(line.journal, "line", "glucose", 0, 2**52).lab
-    assert [(point.value, point.limit) for point in points] == [(None, 20), (5000, None)]
+    points = trend(line.config, line.journal, "line", "glucose", 0, 2**52).lab
+    assert [(point.value, point.bound) for point in points] == [(20, "<20"), (5000, "")]
     with collected(line.config_path, Wanted("line"), minutes=10) as found:
         assert [sample.name for sample in found.lab_samples] == ["S1"]
         assert "glucose <20 is a limit, not a value" in "\n".join(found.notes.lines())

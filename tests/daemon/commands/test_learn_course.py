@@ -11,7 +11,7 @@ from support.grafana import Dashboard, dashboard_files
 from support.in_process import output
 from support.spectra import measure, wide_table
 from titerwatch.daemon.times import EVER
-from titerwatch.daemon.web import views
+from titerwatch.daemon.web.views.trend import trend
 
 READINGS = 30
 RECENT = int(time.time())
@@ -48,7 +48,7 @@ def test_a_moving_baseline_says_once_how_to_learn_a_course_and_that_command_work
     last = [result for result in plant.results() if result.analyte == "glucose"][-1]
     assert last.tunnel.low < last.value < last.tunnel.high
     assert last.public()["tunnel"]["forecast"] == pytest.approx(9, abs=0.5)
-    assert len(views.trend(plant.journal, "line", "glucose", 0, EVER).course) == READINGS
+    assert len(trend(plant.config, plant.journal, "line", "glucose", 0, EVER).course) == READINGS
     plant.deliver(table(rng, "rich", 7, gain=1.5))
     assert {kind for kind, _ in plant.standing()} == {"course", "specification"}
     assert "intact" in plant.command("verify")

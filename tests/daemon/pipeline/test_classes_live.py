@@ -60,8 +60,8 @@ def test_a_class_reaches_influxdb_and_the_page_and_raises_its_alarm(line, classi
     line.drop("a.txt", two_column(sample_of("yeast", rng)))
     stored = line.results(2)
     page.goto(line.status()["page"])
-    assert "sample a is called yeast" in page.inner_text(".alarm")
-    assert page.locator(".interval").all_inner_texts() == ["a is called yeast"] * 2
+    assert "sample a is called yeast" in page.inner_text(".banner.alarmed")
+    assert page.locator(".tile .process.out").all_inner_texts() == ["■ Called yeast"]
     wait_for(lambda: line.status()["outputs"]["influxdb"]["unsent"] == 0, "delivery")
     points = {point["analyte"]: (point["label"], point["value"]) for point in influx.query("SELECT * FROM result")}
     assert points == {result.analyte: ("yeast", pytest.approx(result.value)) for result in stored}

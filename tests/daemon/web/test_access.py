@@ -87,3 +87,29 @@ def test_only_the_pages_own_host_is_answered_and_a_flood_of_logins_shuts_nobody_
     flood = [ask("/api/session", {"name": f"nobody {number}", "password": "a guess"}) for number in range(100)]
     assert status(ask("/health")) == status(ask("/api/session", {"name": "ann", "password": "long enough"})) == 200
     assert set(map(status, flood)) == {403}
+
+
+def test_a_change_needs_a_login_and_another_site_gets_nothing(line):
+    address = line.configure(web={"port": 0}).start().status()["page"]
+    output("user", line.config, "day shift", input="a long password\n")
+
+    def ask(path, body=None, **headers):
+        headers = {"Content-Type": "application/json"} | {key.replace("_", "-"): text for key, text in headers.items()}
+        request = urllib.request.Request(f"{address}/api/{path}", body and json.dumps(body).encode(), headers)
+        try:
+            response = urllib.request.urlopen(request)
+        except urllib.error.HTTPError as error:
+            response = error
+        response.close()
+        return response
+
+    batch = {"do": "batch", "batch": "B1"}
+    cookie = ask("session", {"name": "day shift", "password": "a long password"}).headers["Set-Cookie"].split(";")[0]
+    assert ask("change", batch).status == 401
+    assert ask("change", batch, Cookie=cookie, Origin="https://other.example").status == 403
+    assert ask("change", batch, Cookie=cookie, Content_Type="text/plain").status == 415
+    assert ask("change", {"do": "user", "name": "x", "password_hash": "y"}, Cookie=cookie).status == 400
+    assert [ask("live", Host="other.example").status, ask("live", Sec_Fetch_Site="cross-site").status] == [400, 403]
+    assert ask("change", batch, Cookie=cookie).status == 200
+    output("user", line.config, "day shift", "--remove")
+    assert ask("change", batch, Cookie=cookie).status == 401

@@ -1,154 +1,152 @@
-"""The page of a real daemon, in a real browser."""
+"""What people change from the page, in a real browser. The tests share one daemon, and each minds its own monitor."""
 
-import json
-import urllib.error
-import urllib.request
-from functools import partial
+import shutil
 
 import pytest
 from playwright.sync_api import expect
 
-from support.in_process import output
-from support.spectra import measure, two_column, wide_table
-
-expect.set_options(timeout=20_000)
-COUNT_BLUE_PIXELS = """() => {
-    const canvas = document.querySelector("canvas");
-    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    let line = 0, band = 0;
-    for (let i = 0; i < data.length; i += 4) if (data[i + 2] > data[i] + 80) data[i + 3] > 200 ? line++ : band++;
-    return [line, band];
-}"""
+from support.browser import PASSWORD, button, fill_in, finish, form, log_in, serious_faults, visit
+from support.site import Site
+from support.spectra import training_set
+from titerwatch.daemon.journal.reader import JournalReader
 
 
-def test_the_page_follows_the_line(line, page, rng):
-    line.configure(monitor={"limits": {"glucose": {"high": 11}}}, web={"port": 0, "title": "<i>Suite 4</i>"}).start()
-    address, faults, requests = line.status()["page"], [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(address)
-    expect(page.locator(".age")).to_have_text("no reading yet")
-    expect(page.locator("h1")).to_have_text("<i>Suite 4</i>")
-    expect(page.locator(".drift")).to_contain_text("not monitored yet")
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, model_path):
+    site = Site(tmp_path_factory.mktemp("site"), model_path)
+    try:
+        yield site.start().add_users()
+    finally:
+        site.kill()
+    assert "Traceback" not in site.log.read_text()
 
-    for number in range(10):
-        line.drop(f"{number}.txt", two_column(measure(10, rng, lactate=2)))
-    line.drop("<img src=x onerror=alert(1)>.txt", two_column(measure(12, rng, lactate=2)))
-    expect(page.locator(".alarm")).to_contain_text("above the upper limit of 11 (sample <img src=x")
-    expect(page.locator(".value")).to_have_text(f"{line.results(11)[-1].value:.4g}")
-    expect(page.locator(".interval")).to_contain_text("95%")
-    trend, interval = page.evaluate(COUNT_BLUE_PIXELS)
-    assert interval > 5 * trend > 1000
+
+def changes(site, kind, monitor):
+    with JournalReader.open(site.state) as journal:
+        return journal.changes.of_kind(kind, monitor)
+
+
+def set_batch(page, monitor, **fields):
+    button(page, "Set batch").click()
+    form(page, "Set the batch").locator("[name=monitor]").select_option(monitor)
+    fill_in(page, "Set the batch", **fields)
+
+
+def test_an_alarm_is_answered_after_a_login_and_once_for_two_taps(site, page):
+    visit(page, site.address, "alarms")
+    site.drop_plate("<img src=x onerror=alert(1)>", 14)
+    row = page.locator("tr.alarm", has_text="above the upper limit of 12")
+    expect(row).to_contain_text("<img src=x")
+    button(row, "Shelve").click()
+    fill_in(page, "Shelve alarm", comment="known")
+    fill_in(page, "Log in", name="otto", password="a wrong password")
+    expect(form(page, "Log in").get_by_role("alert")).to_contain_text("Wrong name or password")
+    assert serious_faults(page) == []
+    finish(page, "Log in", password=PASSWORD)
+    expect(page.locator(".banner")).to_contain_text("1 shelved")
+
+    button(row, "Unshelve").click()
+    form(page, "off the shelf").get_by_label("Comment").fill("too early")
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+    form(page, "off the shelf").locator(".primary").evaluate("button => { button.click(); button.click() }")
+    expect(page.locator("dialog")).to_have_count(0)
+    assert len(sent) == 1
+
+    button(row, "Acknowledge").press("Enter")
+    page.keyboard.type("feed pump\n")
+    expect(row).to_contain_text("acknowledged by otto (page): feed pump")
+    visit(page, site.address, "history?show=comments&subject=wells")
+    expect(page.locator("td[data-heading=What]")).to_have_text(
+        [f"glucose specification {state}" for state in ("acknowledged", "unshelved", "shelved")]
+    )
     assert page.locator("img").count() == 0
 
-    line.drop("dark.txt", two_column(measure(10, rng) / 10))
-    expect(page.locator(".reasons")).to_contain_text("signal too weak")
-    expect(page.locator(".value")).to_have_text("\u2013")
-    assert faults == []
-    assert all(url.startswith(address) for url in requests)
 
-    line.stop()
-    expect(page.locator("#connection")).to_contain_text("NOT LIVE")
+def test_a_batch_is_set_renamed_ended_and_reviewed_and_a_slip_is_questioned(site, page):
+    def act(batch, action, **fields):
+        button(page.locator("tr", has_text=batch), action).click()
+        finish(page, f"{action} batch {batch}", **fields)
+
+    visit(page, site.address, "batches")
+    log_in(page, "otto")
+    set_batch(page, "pilot", batch="<b>B140", phase="runnig")
+    expect(form(page, "Is that right?")).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("The phase 'runnig' is new; did you mean 'running'?")
+    finish(page, "Set the batch", phase="running")
+    site.measure("first", 10, "spare")
+    set_batch(page, "pilot", batch="<b>B140")  # typed again, which must keep its phase
+    expect(page.locator("dialog")).to_have_count(0)
+    site.measure("second", 10, "spare")
+    act("<b>B140", "Rename", to="<b>B104", reason="typo")
+    act("<b>B104", "End")
+    act("<b>B104", "Review", reviewer="Ann Lee")
+    assert [(result.batch, result.phase) for result in site.results_of("pilot")] == [("<b>B104", "running")] * 2
+    page.locator("tr", has_text="<b>B104").get_by_role("link", name="Report").click()
+    expect(page.locator("body")).to_contain_text("Reviewed by Ann Lee")
+    assert page.locator(".summary").evaluate("list => getComputedStyle(list).display") == "grid"  # its style may load
 
 
-def fill_in(page, title, **fields):
-    form = page.locator("dialog.ask", has_text=title)
-    for name, text in fields.items():
-        form.locator(f"[name={name}]").fill(text)
-    form.get_by_text("OK", exact=True).click()
+@pytest.mark.parametrize(("user", "allowed"), [("vera", []), ("otto", ["sampled"]), ("edith", ["sampled", "setpoint"])])
+def test_a_role_is_offered_what_it_may_do_and_is_refused_the_rest(site, page, user, allowed):
+    visit(page, site.address, "calibration?monitor=wells")
+    log_in(page, user)
+    expect(button(page, "Sample drawn")).to_have_count(int("sampled" in allowed))
+    expect(button(page, "Try a model in shadow")).to_have_count(int("setpoint" in allowed))
+    commands = {
+        "sampled": {"sample": f"of {user}", "time": 10**15},
+        "setpoint": {"analyte": "glucose", "by": 0.1, "reason": "a trial"},
+    }
+    for name, command in commands.items():
+        answer = page.request.post(f"{site.address}/api/change", data={"do": name, "monitors": ["wells"], **command})
+        assert answer.status == (200 if name in allowed else 403), answer.text()
+    if user != "edith":
+        step = {"monitor": "wells", "step": "roll back", "reason": "a trial"}
+        assert page.request.post(f"{site.address}/api/model", data=step).status == 403
 
 
 @pytest.mark.long
-def test_a_slip_is_questioned_and_a_mistyped_batch_is_renamed_alone(line, page):
-    def act(batch, action, **fields):
-        page.locator(".batch", has_text=batch).get_by_role("button", name=action).click()
-        fill_in(page, f"{action} batch {batch}", **fields)
-        expect(page.locator("dialog.ask")).to_have_count(0)
+def test_the_calibration_loop_needs_no_terminal(site, page, fit, rng, tmp_path):
+    def store(preview):
+        expect(form(page, "lab value(s)?")).to_contain_text(preview)
+        assert len(changes(site, "lab", "line")) == len(stored)
+        finish(page, "lab value(s)?")
+        finish(page, "The lab values are stored")
+        stored.append(preview)
 
-    line.configure(web={"port": 0}).start()
-    output("user", line.config, "ann", input="a long password\n")
-    output("batch", line.config, "B103")
-    line.play(5)
-    page.goto(line.status()["page"])
-    page.click("#batch")
-    fill_in(page, "Set the batch", batch="B140", phase="runnig")
-    fill_in(page, "Log in", name="ann", password="a long password")
-    expect(page.get_by_text("Is this a slip?")).to_be_visible()
-    page.keyboard.press("Enter")
-    expect(page.locator(".ask .problem")).to_have_text("The phase 'runnig' is new; did you mean 'running'?")
-    fill_in(page, "Set the batch", phase="runs")
-    expect(page.locator("dialog.ask")).to_have_count(0)
-    line.play(5)
-    act("B140", "Rename", to="B104", reason="typo")
-    act("B104", "End")
-    act("B104", "Review", reviewer="Ann Lee")
-    assert [(result.batch, result.phase) for result in line.results()] == [("B103", ""), ("B104", "runs")]
-    page.click("#batch")
-    fill_in(page, "Set the batch", batch="B 105")
-    page.get_by_role("button", name="Go ahead as typed").click()
-    expect(page.locator(".batch").first).to_contain_text("B 105")
-    page.get_by_role("link", name="B104").click()
-    expect(page.locator("body")).to_contain_text("Reviewed by Ann Lee")
+    stored, first = [], site.status()["monitors"]["line"]["model"]
+    fit(*training_set(rng), group="mix", preprocess=["savgol,asls,snv"], unit=["g/L"], axis_unit=["cm-1"])
+    candidate = shutil.copy(tmp_path / "out.onnx", tmp_path / "new model.onnx")
+    visit(page, site.address, "calibration?monitor=line")
+    log_in(page, "edith")
+    button(page, "Try a model in shadow").click()
+    form(page, "Try a model").get_by_label("Model file").set_input_files(site.config)
+    fill_in(page, "Try a model", reason="a trial")
+    expect(page.get_by_role("alert")).to_contain_text("Config.yaml")
+    form(page, "Try a model").get_by_label("Model file").set_input_files(candidate)
+    finish(page, "Try a model")
 
+    button(page, "Sample drawn").click()
+    finish(page, "Sample drawn", sample="grab 1")
+    site.measure("p1", 10)
+    button(page, "Enter its values").click()
+    fill_in(page, "Lab values for line", **{"value 0": 10.2})
+    store("10.2 g/L")
+    site.measure("p2", 11)
+    (sheet := tmp_path / "lab.csv").write_text("sample,glucose\np2,11.1\n")
+    button(page, "Upload a lab sheet").click()
+    form(page, "Lab sheet").locator("[type=file]").set_input_files(sheet)
+    fill_in(page, "Lab sheet")
+    store("11.1 g/L")
+    expect(page.locator("td[data-heading=Lab]")).to_have_text(["11.1", "10.2"])
+    expect(page.locator("td[data-heading='Lab values']")).to_have_text(["2", "2"])
+    assert serious_faults(page) == []
 
-def test_an_operator_logs_in_acknowledges_sets_the_batch_and_reads_its_report(line, page, rng):
-    submit, faults = partial(fill_in, page), []
-    page.on("pageerror", lambda error: faults.append(error))
-    line.configure(monitor={"limits": {"glucose": {"high": 11}}}, web={"port": 0}).start()
-    output("user", line.config, "night shift", input="a long password\n")
-    page.goto(line.status()["page"])
-    page.click("#batch")
-    submit("Set the batch", batch="<b>B1", phase="running")
-    submit("Log in", name="night shift", password="a wrong password")
-    expect(page.locator(".ask .problem").last).to_contain_text("wrong name or password")
-    submit("Log in", password="a long password")
-    expect(page.locator("dialog.ask")).to_have_count(0)
-
-    line.play(*[10] * 10)
-    line.drop(
-        "plate.csv", wide_table({"well": ["A1", "B2"]}, [measure(10, rng, lactate=2), measure(15, rng, lactate=2)])
-    )
-    page.get_by_role("button", name="Acknowledge").click()
-    submit("Acknowledge alarm", comment="feed pump")
-    expect(page.locator(".alarm")).to_contain_text("Acknowledged by night shift (page): feed pump")
-    page.locator(".plate [data-result]").last.click()
-    expect(page.locator("#point")).to_contain_text("differs most at 5")
-    page.keyboard.press("Escape")
-    page.locator(".plots .u-over").first.click()
-    expect(page.locator("#point canvas")).to_be_visible()
-    page.keyboard.press("Escape")
-
-    with page.expect_download() as download:
-        page.click("#export")
-    assert len(download.value.path().read_text().splitlines()) == 13
-    page.get_by_role("link", name="<b>B1").click()
-    expect(page.locator("body")).to_contain_text("feed pump")
-    assert page.locator(".summary").evaluate("list => getComputedStyle(list).display") == "grid"  # its style may load
-    assert faults == []
-
-
-def test_a_change_needs_a_login_and_another_site_gets_nothing(line):
-    address = line.configure(web={"port": 0}).start().status()["page"]
-    output("user", line.config, "day shift", input="a long password\n")
-
-    def ask(path, body=None, **headers):
-        headers = {"Content-Type": "application/json"} | {key.replace("_", "-"): text for key, text in headers.items()}
-        request = urllib.request.Request(f"{address}/api/{path}", body and json.dumps(body).encode(), headers)
-        try:
-            response = urllib.request.urlopen(request)
-        except urllib.error.HTTPError as error:
-            response = error
-        response.close()
-        return response
-
-    batch = {"do": "batch", "batch": "B1"}
-    cookie = ask("session", {"name": "day shift", "password": "a long password"}).headers["Set-Cookie"].split(";")[0]
-    assert ask("change", batch).status == 401
-    assert ask("change", batch, Cookie=cookie, Origin="https://other.example").status == 403
-    assert ask("change", batch, Cookie=cookie, Content_Type="text/plain").status == 415
-    assert ask("change", {"do": "user", "name": "x", "password_hash": "y"}, Cookie=cookie).status == 400
-    assert [ask("live", Host="other.example").status, ask("live", Sec_Fetch_Site="cross-site").status] == [400, 403]
-    assert ask("change", batch, Cookie=cookie).status == 200
-    output("user", line.config, "day shift", "--remove")
-    assert ask("change", batch, Cookie=cookie).status == 401
+    button(page, "Promote").click()
+    finish(page, "Promote the candidate", reason="as good")
+    assert site.measure("p3", 10).model != first
+    button(page, "Roll back").click()
+    finish(page, "Roll back", reason="only a trial")
+    assert site.measure("p4", 10).model == first
+    assert [change.user for change in changes(site, "model", "line")[1:]] == ["edith (page)"] * 3

@@ -6,6 +6,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from support.browser import button, serious_faults, visit
 from support.in_process import call, output, records, refusal
 from support.spectra import measure, two_column
 from titerwatch.drivers.simulators.slim_camera import as_tiff, frames, scene
@@ -120,19 +121,25 @@ def test_counts_drive_alarms(camera, rng):
     assert [(alarm["kind"], alarm["analyte"]) for alarm in camera.status()["alarms"]] == [("drift", "filament")]
 
 
-def test_the_page_marks_the_last_fields_particles(camera, page, rng):
-    camera.configure(web={"port": 0}).start()
-    page.goto(camera.status()["page"])
+def test_the_page_marks_a_fields_particles_and_goes_back_to_earlier_fields(camera, page, rng):
+    def marks_are_those_of(field):
+        expect(page.locator(".browsing h3")).to_contain_text(f"{field['sample']}.tif")
+        marks = page.locator(".picture circle").evaluate_all(
+            "circles => circles.map(circle => [circle.cx.baseVal.value, circle.cy.baseVal.value])"
+        )
+        return marks == [[round(particle["x"]), round(particle["y"])] for particle in field["particles"]]
+
+    visit(page, camera.configure(web={"port": 0}).start().status()["page"], "fields")
+    expect(page.locator(".empty")).to_contain_text("No field has been measured")
     for name, clumps in [("first", 3), ("second", 9)]:
         camera.drop(f"{name}.tif", as_tiff(exposure(rng, clumps)))
-    expect(page.locator(".field h2")).to_have_text("line: field second", timeout=20_000)
-    last = records("results", camera.config)[-1]["particles"]
-    marks = page.locator(".field circle").evaluate_all(
-        "circles => circles.map(circle => [circle.cx.baseVal.value, circle.cy.baseVal.value])"
-    )
-    assert marks == [[round(particle["x"]), round(particle["y"])] for particle in last]
-    page.wait_for_function("() => document.querySelector('.field img').naturalWidth === 300")
-    expect(page.locator(".specimen")).to_contain_text("2 good field(s)")
+    camera.results(4)
+    first, second = records("results", camera.config)
+    assert marks_are_those_of(second)
+    expect(page.locator(".field")).to_contain_text("2 good fields")
     [totals] = records("results", camera.config, "--totals")
-    cells = page.locator(".field .totals tr", has_text="clump").locator("td").all_inner_texts()
+    cells = page.get_by_role("table", name="Its specimen").locator("tr", has_text="clump").locator("td").all_inner_texts()
     assert (cells[1], cells[-1]) == (str(totals["counts"]["clump"]), str(totals["labelled"]["clump"]))
+    assert serious_faults(page) == []
+    button(page, "Earlier").click()
+    assert marks_are_those_of(first)

@@ -19,7 +19,7 @@ export class Refusal extends Error {
 }
 
 /** @param {string} path @param {RequestInit} options @param {string} unanswered */
-async function request(path, options, unanswered) {
+async function request(path, options, unanswered = "the daemon does not answer") {
   const response = await fetch(`api/${path}`, options).catch(() => Promise.reject(new Error(unanswered)));
   if (!response.ok) throw new Refusal(response.status, await response.text());
   return response;
@@ -50,33 +50,34 @@ export function useView(path, asked = {}, every = Infinity, now = () => ({})) {
   useEffect(() => {
     let timer = 0;
     let abandon = new AbortController();
-    const stop = () => {
+    function stop() {
       clearTimeout(timer);
       abandon.abort();
-    };
-    const ask = async () => {
+    }
+    /** @param {number} delay */
+    function askAfter(delay) {
+      stop();
+      if (delay < Infinity) timer = setTimeout(ask, delay);
+    }
+    /** A refusal would only be repeated, but a daemon that is away may soon be back. @param {Error} error */
+    function fail(error) {
+      setState((before) => ({ ...(before.key === key ? before : {}), error, key }));
+      askAfter(error instanceof Refusal ? every : Math.min(every, RETRY_MS));
+    }
+    async function ask() {
       stop();
       abandon = new AbortController();
       const { signal } = abandon;
-      const limit = setTimeout(() => signal.aborted || fail(new Error("the daemon does not answer")), TIMEOUT_MS);
-      /** @param {Error} error */
-      const fail = (error) => {
-        stop();
-        setState((before) => ({ ...(before.key === key ? before : {}), error, key }));
-        timer = setTimeout(ask, Math.min(every, RETRY_MS));
-      };
+      timer = setTimeout(fail, TIMEOUT_MS, new Error("the daemon does not answer"));
       try {
-        const response = await request(`${key}&${queryString(now())}`, { signal }, "the daemon does not answer");
-        const view = await response.json();
+        const view = await (await request(`${key}&${queryString(now())}`, { signal })).json();
         if (signal.aborted) return;
         setState({ view, key });
-        if (every < Infinity) timer = setTimeout(ask, every);
+        askAfter(every);
       } catch (error) {
         if (!signal.aborted) fail(/** @type {Error} */ (error));
-      } finally {
-        clearTimeout(limit);
       }
-    };
+    }
     ask();
     changes.addEventListener("change", ask);
     return () => {
@@ -85,4 +86,25 @@ export function useView(path, asked = {}, every = Infinity, now = () => ({})) {
     };
   }, [key, every]);
   return { ...state, isCurrent: state.key === key };
+}
+
+/**
+ * Return what only a model can say. That costs the daemon a process, so it is asked for once, however long it takes,
+ * and again only when `retry` is called.
+ * @template View
+ * @param {Query} asked
+ * @returns {{view?: View, error?: Error, retry: () => void}}
+ */
+export function useErrand(asked) {
+  const [tries, setTries] = useState(0);
+  const key = `errand?${queryString({ ...asked, tries })}`;
+  const [state, setState] = useState(/** @type {{view?: View, error?: Error, key?: string}} */ ({}));
+  useEffect(() => {
+    const abandon = new AbortController();
+    request(key, { signal: abandon.signal })
+      .then(async (response) => setState({ view: await response.json(), key }))
+      .catch((error) => abandon.signal.aborted || setState({ error, key }));
+    return () => abandon.abort();
+  }, [key]);
+  return { ...(state.key === key ? state : {}), retry: () => setTries(tries + 1) };
 }

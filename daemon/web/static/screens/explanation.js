@@ -1,6 +1,6 @@
 // What a result's model says about it when asked again: whether it agrees, and which bands make T² and Q.
 
-import { useView } from "../lib/api.js";
+import { useErrand } from "../lib/api.js";
 import { clock, listed, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { Waiting } from "../parts/layout.js";
@@ -10,9 +10,9 @@ import { Plot } from "../parts/plot.js";
 
 /** @param {{result: Result}} props */
 export function ExplanationCard({ result }) {
-  /** @type {{view?: Explanation, error?: Error}} */
-  const { view, error } = useView("errand", { do: "explain", result: result.id });
-  return html`<section class="card explanation"><h2>Explanation</h2>${view ? html`<${Explained} ...${view} />` : html`<${Waiting} error=${error} />`}</section>`;
+  /** @type {{view?: Explanation, error?: Error, retry: () => void}} */
+  const { view, error, retry } = useErrand({ do: "explain", result: result.id });
+  return html`<section class="card explanation"><h2>Explanation</h2>${view ? html`<${Explained} ...${view} />` : html`<${Waiting} error=${error} retry=${retry} />`}</section>`;
 }
 
 /** @param {Explanation} props */

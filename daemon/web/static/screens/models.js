@@ -1,6 +1,6 @@
 // A monitor's live model and its candidate in shadow: how they compare, and the steps between them.
 
-import { Refusal, useView } from "../lib/api.js";
+import { Refusal, useErrand } from "../lib/api.js";
 import { capitalised, clock, inLocalTime, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { mayTry, usePresent } from "../lib/live.js";
@@ -11,7 +11,6 @@ import { Table, Waiting } from "../parts/layout.js";
 /** @import { Calibration, Comparisons } from "../lib/types.js" */
 
 const SHOWN_DIGITS = 12;
-const COMPARE_MS = 60_000;
 const OVERRULE = ". --force overrules this";
 
 /** @param {{monitor: string, history: Calibration["models"], labCount: number}} props */
@@ -46,9 +45,9 @@ export function Models({ monitor, history, labCount }) {
 
 /** @param {{monitor: string}} props */
 function Comparison({ monitor }) {
-  /** @type {{view?: Comparisons, error?: Error}} */
-  const { view, error } = useView("errand", { do: "compare", monitor }, COMPARE_MS);
-  if (!view) return html`<${Waiting} error=${error} />`;
+  /** @type {{view?: Comparisons, error?: Error, retry: () => void}} */
+  const { view, error, retry } = useErrand({ do: "compare", monitor });
+  if (!view) return html`<${Waiting} error=${error} retry=${retry} />`;
   /** @param {number} share */
   const percent = (share) => `${Math.round(100 * share)}%`;
   const rows = view.comparisons.flatMap(({ analyte, results, lab_results, ...scores }) => [
@@ -70,7 +69,8 @@ function Comparison({ monitor }) {
   return html`
     <${Table} label="Live and shadow against the lab" headings=${["Analyte", "Model", "Good results", "RMSE against the lab", "Lab values"]} rows=${rows} />
     ${view.objections.map((objection) => html`<p class="problem">▲ Against promoting it: ${objection}.</p>`)}
-    ${view.remarks.map((remark) => html`<p class="faint">${remark}.</p>`)}`;
+    ${view.remarks.map((remark) => html`<p class="faint">${remark}.</p>`)}
+    <div class="actions"><button onClick=${retry}>Compare again</button></div>`;
 }
 
 /** @param {string} monitor @param {string} step @param {string} action */

@@ -1,7 +1,7 @@
 // One plate: its wells, its samples and, for an assay, its verdict and its standard curve.
 
 import { link } from "../lib/address.js";
-import { useView } from "../lib/api.js";
+import { useErrand } from "../lib/api.js";
 import { capitalised, listed, number, reading } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { Process, Verdict } from "../parts/badges.js";
@@ -42,9 +42,9 @@ const rowOf = ({ well, result, process }) => ({
 
 /** @param {{first: number, wells: Well[]}} props */
 function Assay({ first, wells }) {
-  /** @type {{view?: AssayPlate, error?: Error, isCurrent: boolean}} */
-  const { view, error, isCurrent } = useView("errand", { do: "curve", result: first });
-  if (!view || !isCurrent) return html`<${Waiting} error=${error} />`;
+  /** @type {{view?: AssayPlate, error?: Error, retry: () => void}} */
+  const { view, error, retry } = useErrand({ do: "curve", result: first });
+  if (!view) return html`<${Waiting} error=${error} retry=${retry} />`;
   const { failures, notes, curve, parameters, unit } = view;
   const cells = view.wells.map(([well, name, , value, isOver]) => {
     const result = wells.find((other) => other.result.sample === name)?.result;

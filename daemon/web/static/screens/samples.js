@@ -54,7 +54,7 @@ function Shown({ asked }) {
   if (!view) return html`<${Waiting} error=${error} />`;
   const { result, earlier, later, field } = view;
   return html`
-    <div class="actions">
+    <div class="actions browsing">
       <button disabled=${!earlier} onClick=${() => go({ result: earlier, end: null })}>Earlier</button>
       <button disabled=${!later} onClick=${() => go({ result: later, end: null })}>Later</button>
       <button disabled=${isFollowing} onClick=${() => go(LATEST)}>Follow the latest</button>
