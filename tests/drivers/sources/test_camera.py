@@ -138,7 +138,9 @@ def test_the_page_marks_a_fields_particles_and_goes_back_to_earlier_fields(camer
     assert marks_are_those_of(second)
     expect(page.locator(".field")).to_contain_text("2 good fields")
     [totals] = records("results", camera.config, "--totals")
-    cells = page.get_by_role("table", name="Its specimen").locator("tr", has_text="clump").locator("td").all_inner_texts()
+    cells = (
+        page.get_by_role("table", name="Its specimen").locator("tr", has_text="clump").locator("td").all_inner_texts()
+    )
     assert (cells[1], cells[-1]) == (str(totals["counts"]["clump"]), str(totals["labelled"]["clump"]))
     assert serious_faults(page) == []
     button(page, "Earlier").click()
