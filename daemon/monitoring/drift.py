@@ -11,7 +11,7 @@ from titerwatch.daemon.monitoring.charts.chart import Chart
 from titerwatch.daemon.monitoring.charts.drift import Drift, DriftChart, DriftState, DriftStep
 from titerwatch.daemon.monitoring.charts.history import GoodReading
 from titerwatch.daemon.monitoring.charts.limits import DriftSettings, Limits
-from titerwatch.daemon.monitoring.courses.wording import no_level
+from titerwatch.daemon.monitoring.courses.wording import IF_MEANT_TO_MOVE, no_level
 from titerwatch.daemon.monitoring.readings import Reading
 from titerwatch.daemon.monitoring.set_points import SetPoint
 from titerwatch.daemon.monitoring.turns import Rota
@@ -149,4 +149,13 @@ class DriftWatch:
         """Return what the alarm says."""
         target, level = drift.target + self.memory.shift, drift.level + self.memory.shift
         levels = f"from its target of {readable(target)} {unit} to {readable(level)} on average"
-        return f"{self.alarm.key.analyte} has drifted {drift.direction} since {readable_time(drift.since)}, {levels}"
+        words = f"{self.alarm.key.analyte} has drifted {drift.direction} since {readable_time(drift.since)}, {levels}"
+        return f"{words}; {IF_MEANT_TO_MOVE}" if self._may_be_meant_to_move else words
+
+    @property
+    def _may_be_meant_to_move(self) -> bool:
+        """Return whether a batch's limits are young or its own, and so may be from before its rise."""
+        limits, started = self.chart.limits, self.memory.chart.chart.started
+        if not (self.memory.batch and limits and started):
+            return False
+        return not limits.is_frozen or started < limits.until * 1e6

@@ -12,6 +12,7 @@ from titerwatch.daemon.monitoring.courses.tunnel import Score, Tunnel
 
 ENOUGH_BATCHES = 10
 LEAST_PART = 0.15  # of the squared distance, for an analyte to be named
+IF_MEANT_TO_MOVE = "if batches are meant to move, `titerwatch learn --course` learns how"
 NO_BATCH = "the readings belong to no batch, so they are not held against the course; start one, or set the phase idle"
 
 

@@ -108,3 +108,10 @@ def test_the_daemon_sends_the_tunnel_to_grafanas_queries(line, influx, rng):
     for name, query in dashboard.queries().items():
         if not name.startswith("Marks"):
             assert all(value is not None for value in dashboard.rows(query)[-1].values()), name
+
+
+def test_a_rise_after_a_flat_start_alarms_and_points_to_the_course(tmp_path, model_path):
+    with Desk(tmp_path, model_path, drift={"baseline": 20}) as desk:
+        desk.command("batch", "B1")
+        desk.play(*[3] * 25, *np.linspace(3, 6, 15))
+        assert "learn --course" in desk.standing()["drift", ""].message
