@@ -13,7 +13,8 @@ from titerwatch.models.concentration.quick_blend import Estimates
 
 # A miss is the distance between a lab value and its estimate, in half-widths of the 95% interval: two sigmas or more.
 ORDINARY_MISS = 1.0
-DOUBTFUL_MISS = 1.5  # from which a value cannot judge the others, and two that fit each other's spectra are swapped
+DOUBTFUL_MISS = 1.5  # from which a value is too doubtful to judge the others by
+SWAP_MISS = 1.8  # from which two values that fit each other's spectra are errors: their misses' root mean square
 SLIP_MISS = 2.3  # from which a value is an error if moving its decimal point makes it fit
 LONE_MISS = 4.0  # from which it is one though nothing explains it
 HARMLESS = 4.0  # times the RMSE: a lone miss that is smaller spoils no fit, however precise its own level may be
@@ -154,9 +155,14 @@ class Judge:
         return [
             (first, second)
             for first, second in combinations(self._distant, 2)
-            if (self._miss(second) > DOUBTFUL_MISS or self._wants_a_partner(first))
+            if (self._both_miss(first, second) or self._wants_a_partner(first))
             and self._mends((first, second.value), (second, first.value))
         ]
+
+    def _both_miss(self, first: LabValue, second: LabValue) -> bool:
+        """Return whether two values are both doubtful, and together miss by enough for a swap."""
+        misses = self._miss(first), self._miss(second)
+        return min(misses) > DOUBTFUL_MISS and math.hypot(*misses) > math.sqrt(2) * SWAP_MISS
 
     def _wants_a_partner(self, lab: LabValue) -> bool:
         """Return whether a value is a plain error that no slipped decimal point puts right."""
