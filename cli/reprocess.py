@@ -88,7 +88,8 @@ def reprocess(
         if json:
             print_json(records)
         elif csv:
-            print_csv(records_csv(records, _JOURNAL_COLUMNS if isinstance(items, JournalArchive) else _COLUMNS))
+            columns = _JOURNAL_COLUMNS if isinstance(items, JournalArchive) else _COLUMNS
+            print_csv(records_csv(records, [*columns, "cv"]))  # last, so that no earlier column has moved
         else:
             _print_qualities(records, out)
         tell(f"Scored {summary.scored} item(s) now, and {summary.earlier} earlier.")

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from titerwatch.core.assay.plates import ByPlate
 from titerwatch.core.errors import UnreadableError
 from titerwatch.core.measurement import Measurement
 from titerwatch.core.predictor import Prediction, Predictor, predict_all
 from titerwatch.core.spectrum import Spectrum
+from titerwatch.drivers.describing.mapped_wells import with_unread_wells
 from titerwatch.drivers.files.frame_sets import grouped
 from titerwatch.drivers.formats import read_all
 from titerwatch.drivers.reading.instruments import alike_files, for_inputs, paths_by_instrument, without_exports
@@ -65,7 +67,8 @@ def read_file_set(
 
     if predictor.reads is Spectrum:
         originals = without_exports(file_set.files, file_set.root, settings, note_skipped)
-        return [spectrum for _, spectra in originals for spectrum in spectra]
+        contents = [spectrum for _, spectra in originals for spectrum in spectra]
+        return with_unread_wells(contents, settings) if isinstance(predictor.grouping, ByPlate) else contents
     [file] = file_set.files
     try:
         return read_all(predictor.reads, file, settings)

@@ -1,7 +1,7 @@
 """A280: a concentration from absorbance by Beer's law, with a known extinction coefficient and path length."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from titerwatch.core.assay.results import Evaluation
 from titerwatch.core.assay.samples import estimate, signals
 from titerwatch.core.assay.settings import Assay
 from titerwatch.core.assay.standards import blanks_of, mean_blank, plate_failures
-from titerwatch.core.assay.wells import PlateError, Well, by_sample
+from titerwatch.core.assay.wells import PlateError, Well, by_sample, listed
 from titerwatch.core.result import Doubt
 
 # With no standards to show a reader's error, it is taken to be this much: in absorbance, and as a share of it.
@@ -26,10 +26,19 @@ def evaluate(wells: Sequence[Well], assay: Assay, unit: str) -> Evaluation:
     calibration = _beers_law(wells, assay)
     estimates = [estimate(of_sample, calibration, assay, unit) for of_sample in by_sample(wells)]
     failures = list(plate_failures(wells, estimates, (), assay, unit))
-    if assay.blank and wells[0].place and not blanks_of(wells, assay):  # a cuvette's instrument is blanked by itself
-        doubt = Doubt("uncertain", f"{_NO_BLANK} (--no-blank)")
-        estimates = [sample._replace(doubts=[doubt, *sample.doubts]) for sample in estimates]
+    doubts = [Doubt("uncertain", reason) for reason in _blank_faults(wells, calibration, assay)]
+    estimates = [sample._replace(doubts=[*doubts, *sample.doubts]) for sample in estimates]
     return Evaluation(estimates, failures, calibration=calibration)
+
+
+def _blank_faults(wells: Sequence[Well], calibration: Calibration, assay: Assay) -> Iterator[str]:
+    """Yield why the blank cannot be trusted, which no standard is there to make up for."""
+    if blanks_of(wells, assay):
+        floor = calibration.signal(-np.array(calibration.span))[0]  # as far below the blank as the range starts above
+        if clearer := [well for well in wells if well.role != "blank" and well.signal < floor]:
+            yield f"the blank absorbs more than {listed(clearer)}, so it may be dirty or of another buffer"
+    elif assay.blank and wells[0].place:  # a cuvette's instrument is blanked by itself
+        yield f"{_NO_BLANK} (--no-blank)"
 
 
 def _beers_law(wells: Sequence[Well], assay: Assay) -> Calibration:

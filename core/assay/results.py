@@ -13,6 +13,12 @@ CURVE = "standard curve"  # the sample of the results that are a curve's paramet
 CHECK = "curve "  # starts the name of each such analyte
 
 
+def plate_failure(result: Result) -> str | None:
+    """Return why a result's plate has failed, if it has."""
+    reasons = (reason.removeprefix(PLATE_FAILED) for reason in result.reasons if reason.startswith(PLATE_FAILED))
+    return next(reasons, None)
+
+
 class Estimate(NamedTuple):
     """What the wells of one sample or control show. Beyond the range, it has no value, and a bound for its interval."""
 

@@ -46,6 +46,10 @@ def estimate(wells: Sequence[Well], calibration: Calibration, assay: Assay, unit
         return Estimate(wells, doubts)
     dilutions = [well.dilution for well in wells]
     calibrated = calibration.span[0] * min(dilutions), calibration.span[1] * max(dilutions)
+    if hooked := _hooked(wells, calibration, assay):
+        reason = f"its dilutions disagree: {listed(hooked)} read less than more dilute wells, as with a hook effect"
+        doubts.append(Doubt("uncertain", f"{reason}, and are left out"))
+        placed = _Sorted([well for well in wells if well not in hooked], calibration)
     if not placed.within:
         return _bound(wells, placed, doubts, unit)._replace(calibrated=calibrated)
     used = list(placed.within)
@@ -105,6 +109,24 @@ def _reads(control: Estimate, least: float, most: float) -> bool:
     if control.value is not None:
         return least <= control.value <= most
     return control.low is None and control.high is not None and least < control.high
+
+
+def _hooked(wells: Sequence[Well], calibration: Calibration, assay: Assay) -> list[Well]:
+    """Return the wells of each dilution that seems to hold less than a higher one does.
+
+    Too much analyte lowers a sandwich assay's signal. In a mean, such wells would hide a sample that is far too strong.
+    """
+    dilutions = by_dilution(well for well in wells if not math.isnan(well.signal))
+    contents = [
+        float(np.clip(calibration.concentration(signals(of_dilution)), *calibration.span).mean())
+        for of_dilution in dilutions.values()
+    ]
+    return [
+        well
+        for step, of_dilution in enumerate(dilutions.values())
+        if contents[step] < (1 - assay.tolerance / 100) * max(contents[step:])
+        for well in of_dilution
+    ]
 
 
 def _bound(wells: Sequence[Well], placed: _Sorted, doubts: list[Doubt], unit: str) -> Estimate:

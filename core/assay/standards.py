@@ -31,7 +31,7 @@ def evaluate(wells: Sequence[Well], assay: Assay, unit: str) -> Evaluation:
     stated = [level for level in standards if level or not curve.is_logarithmic]
     if len(stated) < needed:
         has = f"standards of only {len(stated)} concentrations" if stated else "no standards"
-        fix = "give each standard's well a `concentration` in the plate map"
+        fix = "give each standard's well a number in the plate map, under a heading such as `concentration (ng/mL)`"
         raise PlateError(f"it has {has}, and a {assay.curve} curve needs {needed}; {fix}")
     blank = mean_blank(wells, assay)
     points = [
@@ -135,7 +135,7 @@ def _curve_failures(levels: Sequence[Level], calibration: Calibration, unit: str
     within = sum(least <= level.concentration <= most for level in levels)
     if passing < max(PASSING_SHARE * within, len(calibration.curve.names)) or 2 * passing <= len(levels):
         failing = ", ".join(readable(level.concentration) for level in levels if level.fault)
-        yield f"only {passing} of its {len(levels)} standards read back in order, and not {failing} {unit}".rstrip()
+        yield f"only {passing} of its {len(levels)} standards pass, and not those of {failing} {unit}".rstrip()
     elif np.ptp(ends := calibration.signal(np.array(calibration.span))) < LEAST_RESPONSE * np.abs(ends).max():
         yield "its signal barely changes from the lowest standard to the highest"
 

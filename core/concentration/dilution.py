@@ -11,7 +11,7 @@ from titerwatch.core.result import Doubt
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.names import cell
 
-_AROUND_THE_NUMBER = re.compile(r"^1\s*[:/]\s*|^[x\u00d7]|(?:(?<!\s)\s+)?-?(?:[x\u00d7]|fold)$")
+_AROUND_THE_NUMBER = re.compile(r"^1\s*(?:[:/]|in)\s*|^[x\u00d7]|(?:(?<!\s)\s+)?-?(?:[x\u00d7]|fold)$")
 
 
 class Dilution(NamedTuple):
@@ -22,7 +22,7 @@ class Dilution(NamedTuple):
 
 
 def read_factor(text: str) -> float | None:
-    """Return the factor in `10`, `10x`, `1:10` or `1/10`, or None if there is none.
+    """Return the factor in `10`, `10x`, `1:10`, `1/10` or `1 in 10`, or None if there is none.
 
     A number below one is none, since it could be meant either way.
     """

@@ -8,7 +8,7 @@ from titerwatch.core.text.names import cell
 
 Role = Literal["sample", "blank", "standard", "control", "empty"]
 _WORDS: dict[Role, str] = {
-    "blank": "blank|blk",
+    "blank": "blank|blk|nsb",
     "standard": "standard|std|calibrator",
     "control": r"(?:(?:pos(?:itive)?|neg(?:ative)?)[ _.-]*)?(?:control|ctrl)|qc",
     "empty": "empty|unused",

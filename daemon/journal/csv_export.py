@@ -16,7 +16,7 @@ from titerwatch.daemon.times import SECOND, rfc3339
 
 COLUMNS = (
     *("id", "acquired", "monitor", "batch", "phase", "sample", "role", "analyte", "value", "low", "high", "unit"),
-    *("label", "quality", "reasons", "t2", "q", "late", "source", "file", "model", "smoothed"),
+    *("label", "quality", "reasons", "t2", "q", "late", "source", "file", "model", "smoothed", "cv"),
 )
 BLOCK_ROWS = 2000
 

@@ -2,19 +2,14 @@
 
 from collections.abc import Sequence
 
-from titerwatch.core.assay.results import PLATE_FAILED
+from titerwatch.core.assay.results import plate_failure
 from titerwatch.daemon.monitoring.book import AlarmHandle
 from titerwatch.daemon.monitoring.readings import Answer
 
 
 def follow_plates(answers: Sequence[Answer], alarm: AlarmHandle, is_late: bool) -> None:
     """Take the answers for one file. Each failed plate is news; a late one never touches an alarm that stands."""
-    failures = dict.fromkeys(
-        reason.removeprefix(PLATE_FAILED)
-        for answer in answers
-        for reason in answer.results[0].reasons
-        if reason.startswith(PLATE_FAILED)
-    )
+    failures = dict.fromkeys(filter(None, (plate_failure(answer.results[0]) for answer in answers)))
     last = answers[-1]
     if failures and not (is_late and alarm.stands):
         alarm.replace(last.time, f"a plate of {last.file} has failed: {'; '.join(failures)}")

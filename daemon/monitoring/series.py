@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import field
 
+from titerwatch.core.assay.results import plate_failure
 from titerwatch.daemon.monitoring.book import AlarmBook, AlarmHandle
 from titerwatch.daemon.monitoring.charts.limits import Limits
 from titerwatch.daemon.monitoring.checks import ClassCheck, OrderCheck, SuspectCheck
@@ -127,7 +128,8 @@ class Series:
             state.suspects, state.smoother = SuspectCheck(), Smoother()
             return None
         normal_until = self.drift.shared.normal_until
-        state.suspects.observe(reading, self._subject, self.alarms["suspect"], normal_until, state.turns)
+        if reading.result.sound or not plate_failure(reading.result):  # a failed plate has an alarm of its own
+            state.suspects.observe(reading, self._subject, self.alarms["suspect"], normal_until, state.turns)
         if value is None or not is_charted:
             return None
         if rules.drift.enabled and not rules.is_class and reading.time >= state.schedule.settled:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from titerwatch.core.arrays import Floats
+from titerwatch.core.assay.plates import ByPlate
 from titerwatch.core.errors import UnreadableError
 from titerwatch.core.measurement import Measurement, wrong_kind
 from titerwatch.core.predictor import Prediction, Predictor, predict_all
@@ -23,6 +24,7 @@ from titerwatch.daemon.worker.messages import OUT_OF_REACH, Join, Joined, Measur
 from titerwatch.daemon.worker.plates import predict_plates
 from titerwatch.daemon.worker.reading import Reader
 from titerwatch.daemon.worker.standard_check import check_standard
+from titerwatch.drivers.describing.mapped_wells import with_unread_wells
 from titerwatch.drivers.reading.pieces import PIECE_ROWS
 from titerwatch.drivers.settings import ReadSettings
 from titerwatch.drivers.sources.source import Arrival
@@ -104,6 +106,8 @@ def _read(
     if portion is None:
         return Outcome("later"), []
     measurements = portion.measurements
+    if any(isinstance(predictor.grouping, ByPlate) for predictor in predictors):
+        measurements = with_unread_wells(measurements, settings)
     if measurements and not any(isinstance(measurements[0], predictor.reads) for predictor in predictors):
         raise UnreadableError(wrong_kind(measurements))
 

@@ -18,11 +18,12 @@ _LAST_LETTER = _ROW_NUMBERS["Z"]
 
 def numbered_columns(cells: Sequence[str]) -> range:
     """Return the columns in which a row counts 1, 2, 3…, if it leaves room on their left for the rows' names."""
-    left = cells.index("1") if "1" in cells else 0
+    numbers = list(map(_heading_number, cells))
+    left = numbers.index(1) if 1 in numbers else 0
     if not left:
         return range(0)
     stop = left
-    while stop < len(cells) and cells[stop] == str(stop - left + 1):
+    while stop < len(cells) and numbers[stop] == stop - left + 1:
         stop += 1
     return range(left, stop)
 
@@ -70,11 +71,16 @@ def grid_at(table: Table, header: int, is_labelled: bool) -> Block | None:
     return Block(table, "grid", range(header, stop), wells, keys, rows.repeat(len(numbers), 1), columns, fault=fault)
 
 
+def _heading_number(heading: str) -> float:
+    """Return the number in a column's heading, such as `1`, `01` or `1.0`; or 0 if it has none."""
+    return float(try_float(heading.replace(",", "."), on_fail=0.0))
+
+
 def _column_numbers(headings: Sequence[str]) -> list[int]:
     """Return the rising numbers of a plate's columns with which these headings start."""
     numbers: list[int] = []
     for heading in headings:
-        number = try_float(heading.replace(",", "."), on_fail=0.0)
+        number = _heading_number(heading)
         if not max(numbers, default=0) < number <= _MAX_COLUMNS or not number.is_integer():
             break
         numbers.append(int(number))

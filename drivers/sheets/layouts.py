@@ -115,7 +115,9 @@ def grid_rows(lines: list[Line], wanted: Sequence[str]) -> list[Row]:
     plate, unread = "", []
     for top, header in enumerate(lines[:-1]):
         columns = numbered_columns(header.cells)
-        if len(columns) < _MIN_GRID_COLUMNS or not _is_lettered(lines[top + 1], columns):
+        # A row of a grid can hold 1, 2, 3… too, and is told from a header by its own letter.
+        is_header = len(columns) >= _MIN_GRID_COLUMNS and not (wells and _is_lettered(header, columns))
+        if not is_header or not _is_lettered(lines[top + 1], columns):
             if _is_like_a_grid(lines[top : top + 3]):
                 unread.append(header.place)
             continue

@@ -15,9 +15,23 @@ from titerwatch.drivers.sheets.amounts import amount
 from titerwatch.drivers.sheets.sheet import PAGE, Row, plates_of, read_sheet, well_of
 from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS
 
-_CONCENTRATIONS = CONCENTRATION, "conc", "nominal", "nominal concentration", "standard concentration", "std conc"
-_DILUTIONS = "dilution", "dilution factor", "dil", "df"
-_COLUMNS = ("sample", "role", "batch", "region", *_DILUTIONS, *_CONCENTRATIONS, "well", *SAMPLE_COLUMNS)
+_CONCENTRATIONS = (
+    *(
+        f"{kind}{word}"
+        for kind in ("", "nominal ", "standard ", "std ", "expected ", "known ")
+        for word in (CONCENTRATION, "conc", "concentrations")
+    ),
+    "nominal",
+)
+_DILUTIONS = (
+    *("dilution", "dilutions", "dilution factor", "dil", "dil factor", "df"),
+    *("fold dilution", "sample dilution", "verdünnung"),
+)
+_MASKS = "exclude", "excluded", "mask", "masked", "omit"
+_COLUMNS = ("sample", "role", "batch", "region", *_DILUTIONS, *_CONCENTRATIONS, "well", *SAMPLE_COLUMNS, *_MASKS)
+_LIKE_A_DILUTION = re.compile(r"dilut|(?<![a-z])dil(?![a-z])|verd(?:ü|ue)nn", re.I)
+_UNMASKED = frozenset({"0", "n", "no", "false"})
+_ROLE_WORDS = {"unk": "sample", "background": "blank", **dict.fromkeys(_MASKS, "empty")}
 _NOTHING = frozenset({"-", "--", "\u2013", "\u2014", "na", "n/a", "n.a.", "#n/a", "nan"})  # in a cell of numbers
 _POWER_OF_TEN = re.compile(r"(?:10\s*\^\s*|1(?:\.0+)?e)[-+\u2212]?(\d{1,2})", re.I)
 _RATIO_OF_THOUSANDS = re.compile(r"[:/]\s*\d+\.\d{3}$")  # `1:1.000` may be a thousand
@@ -31,11 +45,13 @@ def read_map(path: Path, settings: ReadSettings) -> dict[str, list[Row]]:
         if not well:
             raise UnreadableError(f"{row.place} names no well")
         _name_columns_alike(row)
-        _check_dilution_and_role(row)
         earlier_rows = wells.setdefault(well, [])
         if any(_repeats(row, earlier) for earlier in earlier_rows):
             raise UnreadableError(f"{row.place} lists the well {well} a second time")
         earlier_rows.append(row)
+    for row in (row for rows in wells.values() for row in rows):
+        _respell_role(row)
+        _check_dilution_and_role(row)
     return wells
 
 
@@ -49,12 +65,26 @@ def _name_columns_alike(row: Row) -> None:
     heading, text = _take_column(row, _DILUTIONS)
     if heading:
         row.cells["dilution"] = _as_factor(text)
+    for other, text in row.cells.items():  # to pass over such a column would leave every sample undiluted
+        if other != "dilution" and _LIKE_A_DILUTION.search(other) and (read_factor(_as_factor(text)) or 1) > 1:
+            fix = "give the whole factor under `dilution`, and rename any column that is not to be applied"
+            raise UnreadableError(f"{row.place} has {text!r} under {other!r}, which may be a dilution; {fix}")
     heading, text = _take_column(row, _CONCENTRATIONS)
     if heading:
         _, unit = amount(text)
         row.cells[CONCENTRATION] = text.removesuffix(unit or "").strip()
         unit = unit or name_and_unit(heading)[1] or cell(row.cells, CONCENTRATION_UNIT, "unit", "units")
         row.cells[CONCENTRATION_UNIT] = unit if text else ""
+
+
+def _respell_role(row: Row) -> None:
+    """Give a row's role its usual word. A well that is masked, by its role or in a column for that, is empty."""
+    _, mask = _take_column(row, _MASKS)
+    heading, role = _take_column(row, ["role"])
+    if mask and mask.lower() not in _UNMASKED:
+        row.cells["role"] = "empty"
+    elif heading:
+        row.cells["role"] = _ROLE_WORDS.get(role.lower(), role)
 
 
 def _as_factor(dilution: str) -> str:

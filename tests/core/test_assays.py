@@ -218,9 +218,9 @@ def no_signal(plate):
     [
         (wrong_control, "the control QC reads 30"),
         (contaminated_negative, "should read 0 ng/mL"),
-        (swapped_standards, "standards read back in order"),
+        (swapped_standards, "standards pass, and not"),
         (scattered_replicates, "sets of replicates have a CV above 20%"),
-        (no_colour, "standards read back in order"),
+        (no_colour, "standards pass, and not"),
         (no_signal, "the same signal"),
     ],
 )
@@ -306,7 +306,7 @@ def test_each_plate_of_a_folder_has_its_own_curve_and_a_sample_that_was_not_read
     (tmp_path / "map.csv").write_text(plate.map())
     done = call("assay", ".", "--plate-map", "map.csv", cwd=tmp_path)
     assert (done.returncode, done.stdout.count(" 10 "), done.stdout.count("passes")) == (0, 2, 2)
-    assert "pale.csv has no reading of E03, F03, which the plate map fills" in done.stderr
+    assert done.stdout.count("no valid reading in E03, F03") == 2
 
 
 def test_standards_that_a_map_gives_every_plate_serve_the_samples_of_a_named_one(tmp_path):
@@ -414,3 +414,76 @@ def test_training_on_a_plate_of_one_wavelength_leads_to_assay(tmp_path):
     plate, _, plate_map = Plate().save(tmp_path)
     words = "train", plate, "--labels", plate_map, "--target", "concentration", "--out", tmp_path / "m.onnx"
     assert "`titerwatch assay PLATE --plate-map MAP`" in refusal(*words)
+
+
+def test_each_inner_level_of_the_real_runs_is_held_about_as_often_as_its_interval_says(dnase, read):
+    lines = [line for run in dnase for level in range(1, 7) for line in read(real_plate(run, [level])).values()]
+    held = [line["low"] <= float(line["sample"][3:]) <= line["high"] for line in lines if line["value"]]
+    print(f"one level at a time: {sum(held)} of {len(held)} held")
+    assert np.mean(held) >= 0.93
+
+
+def test_wells_on_the_hook_do_not_hide_a_strong_sample(read):
+    plate = Plate(lambda content: elisa(content) / (1 + (max(content - 300, 0) / 300) ** 2), noise=0)
+    for dilution in (1, 100):
+        plate.fill("diluted enough", 1000, dilution=dilution)
+    for dilution in (1, 2):
+        plate.fill("too strong", 600, dilution=dilution)
+    enough, strong = read(plate).values()
+    assert (enough["value"], strong["value"], strong["low"]) == (pytest.approx(1000, rel=0.01), None, 200)
+    assert all(line["quality"] == "uncertain" and "hook effect" in line["reasons"][0] for line in (enough, strong))
+
+
+@pytest.mark.parametrize("heading", ["Dil. factor", "Fold dilution", "Sample Dilution", "Verdünnung", "Dilutions"])
+def test_a_dilution_is_applied_or_refused_whatever_its_heading(tmp_path, heading):
+    plate = Plate(noise=0)
+    plate.fill("s", 100, dilution=10)
+    words = plate.save(tmp_path)
+    words[-1].write_text(plate.map().replace("dilution", heading).replace(",10\n", ",1 in 10\n"), encoding="utf-8")
+    assert records("assay", *words)[0]["value"] == pytest.approx(100, rel=1e-3)
+    words[-1].write_text(plate.map().replace("dilution", f"pre-{heading}"), encoding="utf-8")
+    assert "which may be a dilution" in refusal("assay", *words)
+
+
+@pytest.mark.parametrize("row", ["C01,,masked,25.0,1,", "C01,,standard,25.0,1,x"])
+def test_a_masked_standard_is_left_out_of_the_fit(tmp_path, row):
+    plate = Plate(noise=0)
+    plate.fill("s", 10)
+    plate.signals["C01"] /= 2
+    words = plate.save(tmp_path)
+    words[-1].write_text(plate.map().replace("dilution", "dilution,Exclude").replace("C01,,,25.0,1", row))
+    assert records("assay", *words)[0]["value"] == pytest.approx(10, rel=1e-3)
+
+
+@pytest.mark.parametrize("header", ["1.0,2.0,3.0", "01,02,03"])
+def test_a_grids_columns_may_be_numbered_as_a_program_writes_them(tmp_path, header):
+    plate = Plate(blanks=0, noise=0)
+    plate.fill("s", 10)
+    words = plate.save(tmp_path)
+    levels = [f"{row},{level},{level}," for row, level in zip("ABCDEFGH", LEVELS, strict=True)]
+    words[-1].write_text("\n".join([f"sample,{header}", "A,,,s", "B,,,s", "", f"conc,{header}", *levels, ""]))
+    assert records("assay", *words)[0]["value"] == pytest.approx(10, rel=1e-3)
+
+
+def test_a_blank_that_absorbs_more_than_a_sample_casts_doubt_on_a280(read):
+    plate = Plate(lambda content: 0.06 + content, levels=[], blanks=1, noise=0)
+    plate.signals["A01"] = 0.5
+    plate.fill("pool", 2)
+    plate.fill("wash", 0.01)
+    pool = read(plate, "--curve", "a280", "--extinction", 1, "--path-cm", 1, wavelengths=(280,))["pool"]
+    assert (pool["quality"], "the blank absorbs more than D01, E01" in pool["reasons"][0]) == ("uncertain", True)
+
+
+@pytest.mark.parametrize(("protein", "is_refused"), [(0, True), (3, False)])
+def test_training_on_scans_of_a_colour_reaction_leads_to_assay(tmp_path, rng, protein, is_refused):
+    axis = np.arange(260, 700, 5)
+    shape = np.exp(-(((axis - 450) / 35) ** 2)) + protein * np.exp(-(((axis - 280) / 15) ** 2))
+    plate = Plate(levels=np.linspace(1, 30, 12))
+    plate.signals = {
+        well: tuple(signal * shape + rng.uniform(0, 0.1) + rng.normal(0, 0.005, len(axis)))
+        for well, signal in plate.signals.items()
+    }
+    scans, _, plate_map = plate.save(tmp_path, axis)
+    options = "--target", "concentration", "--method", "pls", "--out", tmp_path / "m.onnx"
+    done = call("train", scans, "--labels", plate_map, *options)
+    assert (bool(done.returncode), "one band at 450 nm" in done.stderr) == (is_refused, is_refused)

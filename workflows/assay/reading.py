@@ -1,6 +1,6 @@
 """An assay's reports for the files that a user names, as the daemon would give them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +10,8 @@ from titerwatch.core.assay.results import PlateReport
 from titerwatch.core.assay.settings import Assay
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.core.text.names import cell
-from titerwatch.core.text.roles import role_of
 from titerwatch.drivers.settings import ReadSettings
-from titerwatch.drivers.sheets.plate_maps import mapped_plates, read_map
-from titerwatch.drivers.sheets.sheet import Row, name_in
+from titerwatch.drivers.sheets.plate_maps import read_map
 from titerwatch.workflows.predict import list_file_sets, read_file_set
 
 
@@ -28,7 +25,8 @@ class Plates(NamedTuple):
 def read_plates(assay: Assay, paths: Sequence[Path], settings: ReadSettings, failures: list[str]) -> Plates:
     """Return a report for each plate in these files and folders. `failures` gains a message for each refusal."""
     model, map_file = AssayModel(assay.model_file()), settings.plate_map
-    plate_map = read_map(map_file, settings) if map_file else {}  # first, so that a mistake in it is told only once
+    if map_file:
+        read_map(map_file, settings)  # first, so that a mistake in it is told only once
     file_sets = list_file_sets(model, paths, aside=[map_file] if map_file else [])
     if not file_sets:
         raise TiterwatchError(f"{paths[0]} holds no plates")
@@ -43,8 +41,6 @@ def read_plates(assay: Assay, paths: Sequence[Path], settings: ReadSettings, fai
             else:
                 plates.reports.append(report)
                 plates.notes.extend(f"{report.name}: {note}" for note in report.evaluation.notes)
-        if spectra and (unread := _unread_wells(spectra, plate_map)):
-            plates.notes.append(f"{file_name} has no reading of {', '.join(unread)}, which the plate map fills")
     return plates
 
 
@@ -54,15 +50,3 @@ def _named(reports: Sequence[PlateReport], file_name: str) -> Iterator[PlateRepo
     for number, report in enumerate(reports, 1):
         own_name = report.name if report.name and names.count(report.name) == 1 else f"plate {number}"
         yield replace(report, name=file_name if len(reports) == 1 else f"{file_name}, {own_name}")
-
-
-def _unread_wells(spectra: Sequence[Spectrum], plate_map: Mapping[str, Sequence[Row]]) -> list[str]:
-    """Return the wells that the map fills on a file's plates, and that the file lacks."""
-    read = {cell(spectrum.metadata, "well") for spectrum in spectra}
-    plates = {frozenset[str](), *(mapped_plates(Row("", dict(spectrum.metadata))) for spectrum in spectra)}
-    return [
-        well
-        for well, rows in plate_map.items()
-        if well not in read
-        and any(mapped_plates(row) in plates and role_of(name_in(row), row.cells) != "empty" for row in rows)
-    ]

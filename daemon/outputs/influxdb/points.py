@@ -134,6 +134,7 @@ def _result_point(result: StoredResult, edition: str) -> Point:
         "instruments": " ".join(result.instruments) or None,
         "quality": result.quality,
         "reasons": "; ".join(result.reasons),
+        "cv": result.cv,
         "t2": result.t2,
         "q": result.q,
         **{f"variable_{name}": value for name, value in result.variables.items()},

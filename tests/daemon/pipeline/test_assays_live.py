@@ -1,5 +1,6 @@
 """An assay in the daemon: its results, its alarms, and the trend of its curve."""
 
+import csv
 import json
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from support.in_process import records
 from support.plates import Plate, elisa, export
 from titerwatch.daemon.config.file import ConfigError
+from titerwatch.daemon.outputs.influxdb.points import rescored_point
 
 LIMITS = {"antigen": {"low": 5, "high": 50}}
 START = 1_700_000_000
@@ -129,3 +131,32 @@ def test_mistakes_in_an_assay_are_named(reader):
     with pytest.raises(ConfigError, match="has no model"):
         reader(model="m.onnx")
     assert "did you mean antigen" in reader(limits={"antigne": {"low": 1}}).refusal("check")
+
+
+def test_mapped_wells_that_a_file_lacks_are_reported(reader):
+    line, plate = reader(), plate_of(10, 20, 30)
+    line.deliver(export({well: signal for well, signal in plate.signals.items() if well not in ("E03", "G03", "H03")}))
+    results = {result.sample: result for result in line.results()}
+    assert [(results[name].quality, results[name].reasons) for name in ("s1", "s2", "s3")] == [
+        ("uncertain", ["no valid reading in E03"]),
+        ("bad", ["no valid reading in G03, H03"]),
+        ("good", []),
+    ]
+    assert all(json.loads(line.command("explain", results[name].id, "--json"))["agrees"] for name in ("s1", "s2"))
+    line.deliver(export({well: signal for well, signal in plate.signals.items() if well not in ("C03", "D03")}))
+    assert "the control QC has no value" in line.standing()["plate", ""].message
+
+
+def test_failed_plates_raise_no_second_alarm(reader):
+    line = reader()
+    for seed in range(3):
+        line.deliver(export(plate_of(10, 10, 10, control=40, seed=seed).signals))
+    assert {kind for kind, _ in line.alarms()} == {"plate"}
+
+
+def test_the_cv_is_exported(reader):
+    line = reader()
+    line.deliver(export(plate_of(10, 10, 10).signals))
+    control = next(result for result in line.results() if result.sample == "QC")
+    rows = {row["sample"]: row for row in csv.DictReader(line.command("results", "--csv").splitlines())}
+    assert float(rows["QC"]["cv"]) == rescored_point(control).fields["cv"] == control.cv > 0
