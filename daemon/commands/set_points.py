@@ -12,7 +12,13 @@ from titerwatch.daemon.monitoring.charts.limits import ABSURD
 from titerwatch.daemon.monitoring.set_points import Move, Plan, SetPoint
 from titerwatch.daemon.times import MINUTE, now, readable_time
 
+NO_LEVEL = "is not held to one level, as its `drift` is off or follows a course"
 _KIND = "set point"
+
+
+def has_level(monitor: Monitor) -> bool:
+    """Return whether a monitor's drift is judged against a level, which a set point can move."""
+    return monitor.drift.enabled and monitor.drift.target != "course"
 
 
 def declare_set_point(journal: Journal, name: str, monitor: Monitor, command: Command, user: str) -> str:
@@ -23,8 +29,8 @@ def declare_set_point(journal: Journal, name: str, monitor: Monitor, command: Co
     if analyte not in (analytes := journal.watching.analytes(name)):
         hint = suggestion(analyte, analytes) if analytes else "start the daemon once"
         raise TiterwatchError(f"{name} has no analyte {analyte}; {hint}")
-    if monitor.drift.target == "course" or not monitor.drift.enabled:
-        raise TiterwatchError(f"{name} is not held to one level, as its `drift` is off or follows a course")
+    if not has_level(monitor):
+        raise TiterwatchError(f"{name} {NO_LEVEL}")
     time = now() if command.time is None else command.time
     minutes = monitor.settling_minutes if command.settling_minutes is None else command.settling_minutes
     detail = {"analyte": analyte, "time": time, "level": level, "by": by or 0.0, "settling_minutes": minutes}

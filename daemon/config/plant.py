@@ -11,23 +11,31 @@ from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 from titerwatch.daemon.outputs.secrets import WithSecret
 from titerwatch.drivers.settings import ConfigPath
 
-BATCH, PHASE, SAMPLED = EVENTS = "Batch", "Phase", "Sampled"  # any other name under `read` is a process variable
+BATCH, PHASE, SAMPLED = EVENTS = "Batch", "Phase", "Sampled"
+SET_POINT = "SetPoint"  # any other name under `read` is a process variable
 MAX_TAGS = 1000  # that are read, and that are written
 _TAG = re.compile(r"(ns=\d{1,4};|nsu=[^;]+;)?(i=\d{1,10}|[sgb]=.{1,4096})")
 _NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
 
 
 class Input(NamedTuple):
-    """What a tag is read as: one of a monitor's `EVENTS`, or a process variable."""
+    """What a tag is read as: one of a monitor's `EVENTS`, an analyte's set point, or a process variable."""
 
     monitor: str
     name: str
+    analyte: str = ""  # of a set point
 
     @classmethod
     def at(cls, path: str) -> Self:
         """Return the input that a key of `read` names."""
-        monitor, _, name = path.rpartition("/")
-        return cls(monitor, name)
+        owner, _, name = path.rpartition("/")
+        monitor, _, analyte = owner.partition("/")
+        return cls(monitor, name, analyte)
+
+    @property
+    def is_variable(self) -> bool:
+        """Whether it is a process variable."""
+        return self.name not in (*EVENTS, SET_POINT)
 
 
 def _server_address(url: str) -> str:
@@ -50,7 +58,10 @@ def _node_id(tag: str) -> str:
 def _of_inputs(tags: dict[str, str]) -> dict[str, str]:
     """Return the keys of `read`, or refuse one that names no input."""
     for path in tags:
-        monitor, name = Input.at(path)
+        monitor, name, analyte = Input.at(path)
+        is_about_set_point = analyte or name.casefold() == SET_POINT.casefold()
+        if is_about_set_point and not (analyte and name == SET_POINT):
+            raise ValueError(f"write {path!r} as MONITOR/ANALYTE/{SET_POINT}, or as MONITOR/NAME for a variable")
         if not monitor or not _NAME.fullmatch(name):
             raise ValueError(f"write {path!r} as MONITOR/NAME, with Batch, Phase, Sampled or a variable's name")
         if name not in EVENTS and name.title() in EVENTS:
@@ -102,7 +113,11 @@ class Plant(WithSecret):
 
     def variables(self, monitor: str) -> list[str]:
         """Return the names of a monitor's process variables."""
-        return [name for owner, name in map(Input.at, self.read) if owner == monitor and name not in EVENTS]
+        return [input_.name for input_ in map(Input.at, self.read) if input_.monitor == monitor and input_.is_variable]
+
+    def memory_key(self, path: str) -> str:
+        """Return what the journal remembers a tag that is read under. Another tag in its place begins anew."""
+        return f"{path} {self.read[path]}"
 
     def mistakes(self) -> dict[str, str]:
         """Return the fix for each key that names something missing, and for a missing OPC UA library."""

@@ -21,19 +21,26 @@ COLUMNS = (
 BLOCK_ROWS = 2000
 
 
-def stored_csv(journal: JournalReader, selections: Iterable[Selection], zone: tzinfo | None = None) -> Iterator[str]:
+def stored_csv(journal: JournalReader, selections: Sequence[Selection], zone: tzinfo | None = None) -> Iterator[str]:
     """Yield the selected results as CSV: the header, then blocks of rows.
 
-    With a zone, a last column has each time in it, spelt so that a spreadsheet takes it for a date. Each block is
-    read by itself, so that a reader who pauses does not keep the journal's log from being emptied.
+    Each process variable has a column. With a zone, a last one has each time in it, spelt so that a spreadsheet takes
+    it for a date. Each block is read by itself, so that a reader who pauses does not keep the journal's log from being
+    emptied.
     """
-    yield _text([(*COLUMNS, f"acquired ({zone})") if zone else COLUMNS])
+    variables = sorted({name for selection in selections for name in journal.results.variable_names(selection)})
+    fields = (*COLUMNS, "variables") if variables else COLUMNS
+    header = [*COLUMNS, *(f"variable_{name}" for name in variables)]
+    yield _text([[*header, f"acquired ({zone})"] if zone else header])
     for ids in (
         ids for selection in selections for ids in batched(journal.results.ids(selection), BLOCK_ROWS, strict=False)
     ):
-        if not (block := list(journal.results.rows(COLUMNS, select_ids(ids)))):
+        if not (block := list(journal.results.rows(fields, select_ids(ids)))):
             continue  # retention has removed them meanwhile
-        columns: dict[str, Sequence[Any]] = dict(zip(COLUMNS, zip(*block, strict=True), strict=True))
+        columns: dict[str, Sequence[Any]] = dict(zip(fields, zip(*block, strict=True), strict=True))
+        if variables:
+            known = [msgspec.json.decode(text or "{}") for text in columns.pop("variables")]
+            columns |= {f"variable_{name}": [values.get(name) for values in known] for name in variables}
         if zone:
             local = (datetime.fromtimestamp(time // SECOND, zone) for time in columns["acquired"])
             columns["local"] = [time.isoformat(" ")[:19] for time in local]

@@ -1,5 +1,6 @@
 """Learn how often a source delivers readings, so that its silence can be told from its usual pauses."""
 
+from heapq import nlargest
 from itertools import pairwise
 from statistics import median
 
@@ -50,6 +51,10 @@ class Rhythm(msgspec.Struct):
         """Return the seconds of silence that are too many; or None, if readings do not come regularly."""
         gap = self.usual_gap()
         return None if gap is None else _patience_for(gap)
+
+    def longest_gap(self) -> float | None:
+        """Return the longest recent gap but for one outage, which needs no regular pace; or None, with no gap yet."""
+        return min(nlargest(2, self.gaps), default=None)
 
     def usual_gap(self) -> float | None:
         """Return the seconds within which the next delivery usually comes; or None, if they do not come regularly."""

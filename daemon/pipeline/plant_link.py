@@ -6,13 +6,14 @@ from functools import partial
 
 from titerwatch.daemon.commands.inbox import Submit
 from titerwatch.daemon.config.file import Config
-from titerwatch.daemon.config.plant import EVENTS, Input
+from titerwatch.daemon.config.plant import Input
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.book import AlarmBook
 from titerwatch.daemon.pipeline.mailbox import Mailbox
 from titerwatch.daemon.pipeline.threads import ThreadPlan
 from titerwatch.daemon.plant.link.events import EventTags
 from titerwatch.daemon.plant.link.reports import LINK_ALARM, TAG_ALARM, TagReading
+from titerwatch.daemon.plant.link.set_points import SetPointTags
 from titerwatch.daemon.plant.link.variables import VariableLog
 from titerwatch.daemon.times import now
 from titerwatch.daemon.worker.messages import ModelFacts
@@ -29,10 +30,11 @@ class PlantLink:
         from titerwatch.daemon.plant.link.client import PlantClient  # its library is an extra
 
         assert config.plant
-        self._plant, self._journal = config.plant, journal
+        self._plant, self._journal, self._mailbox = config.plant, journal, mailbox
         self._client = PlantClient(config, models, lambda readings: mailbox.post(partial(self._take, readings)))
         self._events = EventTags(self._plant, journal, carry_out)
-        variables = [path for path in self._plant.read if Input.at(path).name not in EVENTS]
+        self._set_points = SetPointTags(self._plant, journal, carry_out)
+        variables = [path for path in self._plant.read if Input.at(path).is_variable]
         self._variables = VariableLog(journal.variables, variables)
         self._failing_since: dict[str, float] = {}  # by path, or "" for the link; on the monotonic clock
         self._unstored: dict[str, TagReading] = {}  # by path: the latest reading that came while the disk was full
@@ -54,9 +56,12 @@ class PlantLink:
             self._store(list(self._unstored.values()))
             self._unstored = {}
             self._variables.repeat_steady()
+            if self._set_points.due:  # a command cannot run within this transaction
+                self._mailbox.post(partial(self._set_points.take, []))
         if (state := self._client.state) is None:
             return
-        problems = {"": state.problem} if state.problem else state.tag_problems | self._events.problems
+        refusals = self._events.problems | self._set_points.problems
+        problems = {"": state.problem} if state.problem else state.tag_problems | refusals
         moment = time.monotonic()
         self._failing_since = {path: self._failing_since.get(path, moment) for path in problems}
         lasting = [path for path in problems if moment - self._failing_since[path] > self._plant.alarm_after_seconds]
@@ -77,6 +82,7 @@ class PlantLink:
             with self._journal.transaction():
                 self._store(readings)
         self._events.take(readings)
+        self._set_points.take(readings)
 
     def _store(self, readings: list[TagReading]) -> None:
         """Store the readings that change a variable."""

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from titerwatch.daemon.commands.set_points import NO_LEVEL, has_level
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.config.messages import suggestion
 from titerwatch.daemon.config.plant import Input
@@ -105,8 +106,13 @@ def path_mistakes(config: Config, models: Mapping[str, ModelFacts]) -> Iterator[
     if config.plant is None:
         return
     for path in config.plant.read:
-        if (monitor := Input.at(path).monitor) not in config.monitors:
+        monitor, _, analyte = Input.at(path)
+        if monitor not in config.monitors:
             yield f"plant.read.{path}: there is no monitor {monitor}; {suggestion(monitor, config.monitors)}"
+        elif analyte and analyte not in (analytes := models[monitor].units):
+            yield f"plant.read.{path}: {monitor} has no analyte {analyte}; {suggestion(analyte, analytes)}"
+        elif analyte and not has_level(config.monitors[monitor]):
+            yield f"plant.read.{path}: {monitor} {NO_LEVEL}"
     entries = catalogue(config, models)
     for path in config.plant.write:
         if path not in entries:

@@ -16,7 +16,7 @@ def name_in(value: Scalar) -> str:
         return " ".join(value.partition("\0")[0].split())
     if not value:
         return ""
-    return str(int(value)) if float(value).is_integer() else f"{value:g}"
+    return str(int(value)) if float(value).is_integer() else str(value)
 
 
 def declaration(

@@ -42,7 +42,8 @@ class Handshake:
     def signals(self, heartbeat: Heartbeat | None) -> Mapping[str, Signal]:
         """Return the present signals by path; the same object, until they may have changed.
 
-        A monitor's watchdog is left out while its readings are not being judged, so it stays as it is.
+        A monitor's watchdog is left out, and so stays as it is, unless its readings are being judged and their end
+        would be noticed in time.
         """
         basis = self._journal.audit.head(), heartbeat and (int(heartbeat.time), heartbeat.is_disk_full)
         if basis != self._basis or not self._worked_out <= now() < self._valid_until:
@@ -62,7 +63,7 @@ class Handshake:
             for analyte in model.units:
                 live = live_values.of(monitor, analyte)
                 is_stale = live is None or self._is_stale(live, heartbeat)
-                is_judging |= not is_stale
+                is_judging |= not is_stale and self._paces[monitor, analyte].is_known
                 for name, signal in self._of_result(live, is_stale) if live else _before_any_result():
                     yield f"{monitor}/{analyte}/{name}", signal
                 yield f"{monitor}/{analyte}/LabValues", Signal(self._counts.lab_values(monitor, analyte))
@@ -74,13 +75,9 @@ class Handshake:
     def _is_stale(self, live: LiveValue, heartbeat: Heartbeat | None) -> bool:
         """Return whether a result is stale, or the next is overdue. If that is soon, have the signals expire then."""
         result = live.result
-        if live.why_stale or heartbeat is None:
-            return True
-        if self._config.monitors[result.monitor].silence_seconds:  # the site has said for how long a value holds
-            return False
-        source = heartbeat.sources.get(result.source)
+        source = heartbeat.sources.get(result.source) if heartbeat else None
         overdue = self._paces[result.monitor, result.analyte].overdue_at(result, source.waiting if source else 0)
-        if overdue <= now():
+        if live.why_stale or overdue <= now():
             return True
         self._valid_until = min(self._valid_until, overdue)
         return False

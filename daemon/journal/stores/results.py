@@ -243,6 +243,11 @@ class ResultStore:
         rows = self._db.execute(f"SELECT id FROM results {selection.clause}", selection.parameters)
         return array("q", (number for (number,) in rows))
 
+    def variable_names(self, selection: Selection) -> set[str]:
+        """Return the names of the process variables that any of the selected results has."""
+        query = f"SELECT DISTINCT key FROM (SELECT variables FROM results {selection.clause}), json_each(variables)"
+        return {name for (name,) in self._db.execute(query, selection.parameters)}
+
     def rows(self, fields: tuple[str, ...], selection: Selection) -> Iterator[tuple[Any, ...]]:
         """Yield some fields of `StoredResult`, as SQLite has them. For many results, that is far quicker."""
         return self._db.execute(f"{_query_for(fields)} {selection.clause}", selection.parameters)

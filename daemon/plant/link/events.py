@@ -41,13 +41,13 @@ class _Change(NamedTuple):
 
 
 class EventTags:
-    """Acts on the tags that are no process variables."""
+    """Acts on the tags of batches, phases and samples."""
 
     def __init__(self, plant: Plant, journal: Journal, carry_out: Submit) -> None:
         self._plant, self._journal, self._carry_out = plant, journal, carry_out
         self._started = now()
         self._seen = {
-            path: journal.watching.recall("tag", self._memory_key(path), _Seen)
+            path: journal.watching.recall("tag", self._plant.memory_key(path), _Seen)
             for path in plant.read
             if Input.at(path).name in EVENTS
         }
@@ -60,7 +60,7 @@ class EventTags:
         for reading in readings:
             if reading.path not in self._seen or reading.value is None:
                 continue
-            monitor, input_name = Input.at(reading.path)
+            monitor, input_name, _ = Input.at(reading.path)
             if input_name == SAMPLED:
                 self._take_sample(reading, reading.value)
             elif change := self._change(reading, reading.value):
@@ -71,7 +71,7 @@ class EventTags:
         if changed := [path for path, seen in self._seen.items() if seen != before[path]]:
             with self._journal.transaction():
                 for path in changed:
-                    self._journal.watching.remember("tag", self._memory_key(path), self._seen[path])
+                    self._journal.watching.remember("tag", self._plant.memory_key(path), self._seen[path])
 
     def _change(self, reading: TagReading, value: Scalar) -> _Change | None:
         """Note what a tag shows, and return the change if there is one that can be acted on."""
@@ -81,9 +81,7 @@ class EventTags:
             name = self._plant.phases.get(int(value), name)
         if name == seen.name:
             return None
-        # A stamp counts if it lies between the last change and now. Of a tag's first reading, no such thing is known.
-        earliest = self._started if seen.name is None else seen.since
-        time = reading.stamp if reading.stamp and earliest < reading.stamp < now() else now()
+        time = reading.time_after(self._started if seen.name is None else seen.since)
         self._seen[path] = _Seen(name, time)
         self.problems.pop(path, None)
         if len(name) > MAX_NAME:
@@ -129,7 +127,3 @@ class EventTags:
         if reply.is_refusal:
             for change in changes:
                 self.problems[change.path] = f"{self._plant.read[change.path]} was not followed: {reply.lines[0]}"
-
-    def _memory_key(self, path: str) -> str:
-        """Return what a tag is remembered under. Another tag in its place begins anew."""
-        return f"{path} {self._plant.read[path]}"

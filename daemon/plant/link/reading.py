@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
 from asyncua import Client, Node, ua
 from asyncua.common.subscription import DataChangeNotif, Subscription
 
@@ -124,5 +125,6 @@ def value_in(data: ua.DataValue, path: str) -> Scalar:
     if Input.at(path).name in EVENTS and (value is None or isinstance(value, str)):
         return value or ""
     if isinstance(value, int | float) and math.isfinite(value):
-        return value
+        is_single = data.Value.VariantType is ua.VariantType.Float
+        return float(str(np.float32(value))) if is_single else value  # 36.6, and not 36.599998474121094
     raise TagError("holds no number")

@@ -1,5 +1,6 @@
 """Find the site's tags, and put our values into each one's own type."""
 
+import math
 from dataclasses import dataclass
 
 from asyncua import Client, Node, ua
@@ -49,12 +50,21 @@ class Tag:
             return ua.Variant(float(value), ua.VariantType[type_])
         raise TagError(f"is of the type {type_}, which the value does not fit")
 
+    def no_number(self, variable: Variable) -> ua.Variant:
+        """Return what says in this tag's type that there is no number, or raise if the type has no such value."""
+        type_ = variable.type if self.type == _ANY else self.type
+        if type_ in _TEXTS:
+            return self.variant("", variable)
+        if type_ in _WHOLE_NUMBERS:
+            raise TagError(f"takes no status, and as {type_} it cannot show that there is no number; use a Float")
+        return ua.Variant(math.nan, ua.VariantType[type_])
+
 
 async def tag_to_read(client: Client, node_id: str, path: str) -> Tag:
     """Return the tag that an input is read from, or raise why it cannot be."""
-    name = Input.at(path).name
-    types = _NUMBERS | (_TEXTS if name in EVENTS else set())
-    if name == SAMPLED or name not in EVENTS:
+    input_ = Input.at(path)
+    types = _NUMBERS | (_TEXTS if input_.name in EVENTS else set())
+    if input_.name == SAMPLED or input_.is_variable:
         types.add("Boolean")
     return await _find(client, node_id, ua.AccessLevel.CurrentRead, types)
 

@@ -16,7 +16,7 @@ class VariableLog:
     def __init__(self, store: VariableStore, paths: Iterable[str]) -> None:
         self._store = store
         # Each variable's last point. What an earlier run knew does not hold any more.
-        self._latest = {path: VariablePoint(store.last_time(*Input.at(path)), None) for path in paths}
+        self._latest = {path: VariablePoint(store.last_time(*Input.at(path)[:2]), None) for path in paths}
 
     def is_news(self, reading: TagReading) -> bool:
         """Return whether a reading is of a variable, and changes it."""
@@ -37,4 +37,4 @@ class VariableLog:
     def _put(self, path: str, point: VariablePoint) -> None:
         """Store a variable's latest point."""
         self._latest[path] = point
-        self._store.add(*Input.at(path), point)
+        self._store.add(*Input.at(path)[:2], point)

@@ -133,6 +133,10 @@ class TagWriter:
         if signal.value is not None and (signal.status is Status.Good or (signal.status.is_current and can_doubt)):
             variant = target.tag.variant(signal.value, entry.variable)
             return signal.data_value(variant) if target.takes_status else ua.DataValue(variant, StatusCode=None)
+        # A good result may lack such a number as a forecast, and its quality must not vouch for an earlier one.
+        is_extra = entry.variable.role is Role.VALUE and not entry.name.startswith("Value")
+        if signal.status is Status.BadNoData and is_extra and not target.takes_status:
+            return ua.DataValue(target.tag.no_number(entry.variable), StatusCode=None)
         if not can_doubt and entry.variable.role is Role.VALUE:
             self._unmarked.add(path)
         if not target.takes_status or target.held.Value is None:

@@ -32,18 +32,19 @@ class _Subscriptions(SubscriptionService):  # type: ignore[misc]
 class _MonitoredItems(MonitoredItemService):  # type: ignore[misc]
     """One subscription's items."""
 
-    async def create_monitored_items(
-        self, params: ua.CreateMonitoredItemsParameters, *arguments: Any
-    ) -> list[ua.MonitoredItemCreateResult]:
-        """Add items, and return how each has fared. A deadband in percent, which the library lacks, gets a size."""
-        for item in params.ItemsToCreate:
-            wanted, node_id = item.RequestedParameters.Filter, item.ItemToMonitor.NodeId
-            if isinstance(wanted, ua.DataChangeFilter) and wanted.DeadbandType == ua.DeadbandType.Percent:
-                range_id = ua.NodeId(f"{node_id.Identifier}/EURange", node_id.NamespaceIndex)
-                if ends := self.aspace.read_attribute_value(range_id, ua.AttributeIds.Value).to_python():
-                    wanted.DeadbandType = ua.DeadbandType.Absolute
-                    wanted.DeadbandValue *= (ends.High - ends.Low) / 100
-        return list(await super().create_monitored_items(params, *arguments))
+    async def datachange_callback(self, handle: int, *arguments: Any) -> None:
+        """Report a change that passes its item's filter. A deadband in percent, which the library lacks, gets a size.
+
+        That is done here, since a client may set a filter when it makes the item, or at any time after.
+        """
+        item = self._monitored_items[self._monitored_datachange[handle]]
+        if getattr(item.filter, "DeadbandType", None) == ua.DeadbandType.Percent:
+            node_id = item.read_value_id.NodeId
+            range_id = ua.NodeId(f"{node_id.Identifier}/EURange", node_id.NamespaceIndex)
+            ends = self.aspace.read_attribute_value(range_id, ua.AttributeIds.Value).to_python()
+            item.filter.DeadbandType = ua.DeadbandType.Absolute
+            item.filter.DeadbandValue *= (ends.High - ends.Low) / 100 if ends else 0
+        await super().datachange_callback(handle, *arguments)
 
     def _is_deadband_exceeded(self, values: MonitoredItemValues, wanted: ua.DataChangeFilter) -> bool:
         """Return whether the value has moved far enough since it was last reported, or has another status."""

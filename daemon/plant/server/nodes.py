@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from asyncua import Server, ua
 
 from titerwatch.core.result import PROBABILITY
+from titerwatch.core.text.units import unit_key
 from titerwatch.daemon.plant.catalogue import Entry
 from titerwatch.daemon.plant.server.history import has_history
 from titerwatch.daemon.plant.server.writes import is_writable
@@ -15,7 +16,16 @@ from titerwatch.daemon.worker.messages import ModelFacts
 NAMESPACE = "urn:titerwatch"
 UNITS_NAMESPACE = "http://www.opcfoundation.org/UA/units/un/cefact"
 NO_UNIT_ID = -1  # of a unit that clients must take by its name
-_UNIT_CODES = {"g/L": "GL", "mg/L": "M1", "mol/L": "C38", "mmol/L": "M33", "%": "P1", "s": "SEC", "h": "HUR"}  # UNECE's
+_UNIT_CODES = {  # by `unit_key`, from the OPC Foundation's UNECE_to_OPCUA.csv
+    "g/l": "GL",
+    "mg/l": "M1",
+    "ug/l": "H29",
+    "mol/l": "C38",
+    "mmol/l": "M33",
+    "%": "P1",
+    "s": "SEC",
+    "h": "HUR",
+}
 _BLANKS = {"Boolean": False, "String": "", "Float": 0.0, "Double": 0.0}  # and 0 for whole numbers
 
 
@@ -119,6 +129,6 @@ class Nodes:
 
 def _engineering_units(unit: str) -> ua.EUInformation:
     """Return a unit as OPC UA describes one. Its id is the letters of its UNECE code, read as one number."""
-    code = _UNIT_CODES.get(unit)
+    code = _UNIT_CODES.get(unit_key(unit))
     unit_id = int.from_bytes(code.encode()) if code else NO_UNIT_ID
     return ua.EUInformation(UNITS_NAMESPACE, unit_id, ua.LocalizedText(unit), ua.LocalizedText(unit))

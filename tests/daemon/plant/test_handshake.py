@@ -2,13 +2,16 @@
 
 import time
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from asyncua import ua
+from msgspec.structs import replace
 
 from titerwatch.daemon.commands.actions import carry_out
 from titerwatch.daemon.commands.batches import Periods
 from titerwatch.daemon.commands.lab.grab_samples import sampling_times
+from titerwatch.daemon.commands.set_points import plan_of
 from titerwatch.daemon.config.file import parse_config
 from titerwatch.daemon.config.plant import Plant
 from titerwatch.daemon.heartbeat import Heartbeat
@@ -17,12 +20,15 @@ from titerwatch.daemon.journal.stores.variables import VariablePoint
 from titerwatch.daemon.plant import handshake
 from titerwatch.daemon.plant.catalogue import OF_ANALYTE, catalogue
 from titerwatch.daemon.plant.counts import Counts
+from titerwatch.daemon.plant.link import set_points
 from titerwatch.daemon.plant.link.events import EventTags
 from titerwatch.daemon.plant.link.reports import TagReading
+from titerwatch.daemon.plant.link.set_points import SetPointTags
 from titerwatch.daemon.plant.link.tags import Tag, TagError
+from titerwatch.daemon.plant.pace import Pace
 from titerwatch.daemon.plant.server import history
 from titerwatch.daemon.plant.signals import Status
-from titerwatch.daemon.times import SECOND, now
+from titerwatch.daemon.times import MINUTE, SECOND, now
 
 URL = "opc.tcp://127.0.0.1:4840"
 
@@ -33,9 +39,10 @@ def heartbeat(**fields):
     return Heartbeat(**blanks | running | fields)
 
 
-def test_a_value_goes_stale_and_the_watchdog_stops_before_a_third_reading_is_due(desk, monkeypatch):
-    line = desk(limits={"glucose": {"high": 6}})
-    *_, latest = line.play(*[8] * 10, at=time.time() - 540)
+@pytest.mark.parametrize(("count", "keys"), [(10, {}), (10, {"silence_seconds": 3600}), (3, {})])
+def test_a_value_goes_stale_and_the_watchdog_stops_before_a_third_reading_is_due(desk, monkeypatch, count, keys):
+    line = desk(limits={"glucose": {"high": 6}}, **keys)
+    *_, latest = line.play(*[8] * count, at=time.time() - 60 * (count - 1))
     shake = handshake.Handshake(line.config, line.recorder.monitoring.facts, line.journal)
 
     def after(seconds, **fields):
@@ -50,8 +57,25 @@ def test_a_value_goes_stale_and_the_watchdog_stops_before_a_third_reading_is_due
     assert after(1, is_disk_full=True) == stale
     assert after(2, workers=[])[-1] is False
     signals = shake.signals(heartbeat())
-    assert [signals[path].value for path in ("line/AlarmWord", "line/glucose/Counter")] == [4, 10]
+    assert [signals[path].value for path in ("line/AlarmWord", "line/glucose/Counter")] == [4, count]
     assert signals.keys() | {"line/Watchdog"} == catalogue(line.config, line.recorder.monitoring.facts).keys()
+
+
+def test_a_first_result_starts_no_watchdog_and_one_that_was_held_up_is_not_current(desk, monkeypatch):
+    line = desk(silence_seconds=3600)
+
+    def shown():
+        signals = handshake.Handshake(line.config, line.recorder.monitoring.facts, line.journal).signals(heartbeat())
+        return signals["line/glucose/QualityCode"].value, "line/Watchdog" in signals
+
+    line.play(5)
+    assert shown() == (192, False)
+    results = line.journal.results
+    first = results.get(1)
+    earlier = [replace(first, id=2 + n, time=first.time + n * MINUTE, stored=first.time + n * MINUTE) for n in range(9)]
+    monkeypatch.setattr(results, "latest_first", lambda *names: reversed(earlier))
+    held_up = replace(first, id=20, time=first.time + 9 * MINUTE, stored=first.time + 50 * MINUTE)
+    assert Pace(line.journal, "line", "glucose").overdue_at(held_up, waiting=0) == held_up.time + 150 * SECOND
 
 
 def test_the_counts_read_only_what_is_new(desk):
@@ -135,6 +159,27 @@ def test_a_batch_that_is_only_shown_again_does_not_overrule_a_person(desk):
     assert "more than 100 characters" in tags.problems["line/Batch"]
 
 
+def test_a_set_point_is_declared_when_it_changes_and_a_ramp_only_once_a_minute(desk, monkeypatch):
+    line, path = desk(), "line/glucose/SetPoint"
+    plant = Plant(url=URL, read={path: "ns=2;s=SP"})
+
+    def restarted():
+        return SetPointTags(plant, line.journal, partial(carry_out, config=line.config, journal=line.journal))
+
+    def steps_after(tags, *values, stamp=None):
+        for value in values:
+            tags.take([TagReading(path, value, stamp)])
+        return plan_of(line.journal, "line", line.config.monitors["line"], "glucose").moves
+
+    assert not steps_after(restarted(), 0.0, 6.0, None, 0.0, 6.0, 6.01)
+    during_outage = now()
+    [step] = steps_after(tags := restarted(), 5.0, 4.0, 3.0, stamp=during_outage)
+    assert (step.to.level, step.time, tags.due) == (5.0, during_outage, [])
+    monkeypatch.setattr(set_points, "PAUSE", 0)
+    tags.take([])
+    assert [step.to.level for step in steps_after(restarted(), 3.0)] == [5.0, 3.0]
+
+
 def test_a_variable_is_unknown_after_a_kill_and_a_long_trend_is_thinned(desk):
     journal = desk().journal
     with journal.transaction():
@@ -167,6 +212,8 @@ def test_a_counter_wraps_in_a_narrow_tag_and_a_value_does_not():
         ({"url": "127.0.0.1"}, "opc.tcp://HOST:PORT"),
         ({"certificate": "line.crt"}, "certificate, private_key and trusted together"),
         ({"read": {"line/batch": "ns=2;s=B"}}, "write line/batch as line/Batch"),
+        ({"read": {"line/SetPoint": "i=7"}}, "as MONITOR/ANALYTE/SetPoint"),
+        ({"read": {"line/glucose/T": "i=7"}}, "MONITOR/NAME for a variable"),
         ({"read": {"line/T": "TIC101"}}, 'as "ns=2;s=NAME"'),
         ({"write": {"line/Batch": "i=7", "line/Phase": "i=7"}}, "both go to i=7"),
     ],

@@ -1,5 +1,7 @@
 """A real daemon as the client of a real asyncua server, which stands in for the control system."""
 
+import csv
+import math
 import time
 
 import pytest
@@ -10,6 +12,7 @@ from titerwatch.core.text.names import sample_key
 from titerwatch.daemon.commands.lab.grab_samples import sampling_times
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.outputs.influxdb.points import _result_point
+from titerwatch.daemon.plant.pace import LEAST_SECONDS
 from titerwatch.daemon.times import EVER
 from titerwatch.simulation.qualify.waiting import wait_for
 
@@ -40,34 +43,41 @@ def period(line):
 
 
 def test_it_reads_the_plant_and_writes_only_what_is_current(line, control_system):
-    inputs = {"T": ("Float", 36.5), "Batch": ("String", "B1  "), "Phase": ("Int32", 2), "Sampled": ("UInt32", 7)}
-    dcs = control_system(**inputs, **HANDSHAKE, Low=("Double", -1.0), High=("Double", -1.0), Watchdog=("Byte", 0))
-    dcs.plain.add("Low")
+    inputs = {"T": ("Float", 36.6), "Batch": ("String", "B1  "), "Phase": ("Int32", 2), "Sampled": ("UInt32", 7)}
+    extras = dict.fromkeys(("Low", "High", "Forecast"), ("Double", -1.0))
+    dcs = control_system(**inputs, **HANDSHAKE, **extras, Watchdog=("Byte", 0))
+    dcs.plain |= {"Low", "Forecast"}
     dcs.deaf.add("High")
-    write = tags("line/glucose", *HANDSHAKE, "Low", "High") | {"line/Watchdog": "nsu=urn:dcs;s=Watchdog"}
+    write = tags("line/glucose", *HANDSHAKE, *extras) | {"line/Watchdog": "nsu=urn:dcs;s=Watchdog"}
     plant = {"url": dcs.url, "read": tags("line", *inputs), "write": write, "phases": {2: "growth"}}
     line.configure(plant=plant | {"alarm_after_seconds": 0.1}, monitor={"silence_seconds": 600}).start()
     wait_for(lambda: period(line) == ("B1", "growth") and dcs.value("QualityCode") == 32, "the first exchange")
     assert (dcs.status("Value"), dcs.value("Watchdog"), samples(line)) == ("BadWaitingForInitialData", 0, {})
 
     before = time.time()
+    for count in (1, 2):  # which set a slow pace
+        line.play(5, at=before - 300 + 100 * count)
+        wait_for(lambda count=count: dcs.value("Counter") == count, "an earlier result")
     dcs.set("T", 37.0)
     dcs.set("Sampled", 8, seconds=(drawn := time.time()))
-    wait_for(lambda: temperatures(line) == [36.5, 37.0] and samples(line), "the changes")
+    wait_for(lambda: temperatures(line) == [36.6, 37.0] and samples(line), "the changes")
     assert samples(line)["8"] / 1e6 == pytest.approx(drawn, abs=1e-3)
     [first], [second] = line.play(5, at=before), line.play(6)
-    assert [record["variables"] for record in records("results", line.config)] == [{"T": 36.5}, {"T": 37.0}]
+    assert [record["variables"] for record in records("results", line.config)][2:] == [{"T": 36.6}, {"T": 37.0}]
+    exported = csv.DictReader(output("results", line.config, "--csv").splitlines())
+    assert [row["variable_T"] for row in exported] == ["", "", "36.6", "37.0"]
     assert (first.batch, _result_point(second, "").fields["variable_T"]) == ("B1", 37.0)
-    wait_for(lambda: dcs.value("Counter") == 2 and dcs.value("Watchdog"), "the second result")
+    wait_for(lambda: dcs.value("Counter") == 4 and dcs.value("Watchdog"), "the second result")
     assert (dcs.value("Value"), dcs.value("Low")) == (pytest.approx(second.value), second.low)
+    assert math.isnan(dcs.value("Forecast"))  # and not an earlier batch's, under a good quality
     assert dcs.data("Value").SourceTimestamp.timestamp() == second.acquired / 1e6
 
     dcs.writes.clear()
     line.play(9, at=before - 30)  # late
     line.play(9, change=lambda values: values / 10)  # bad
-    wait_for(lambda: dcs.value("Counter") == 4, "the bad result")
+    wait_for(lambda: dcs.value("Counter") == 6, "the bad result")
     [good] = line.play(7)
-    wait_for(lambda: dcs.value("Counter") == 5, "the good result")
+    wait_for(lambda: dcs.value("Counter") == 7, "the good result")
     written = list(dict.fromkeys((write.tag, write.value, write.status) for write in dcs.writes))
     written = written[written.index(("QualityCode", 16, "Good")) :]
     assert {value for tag, value, _ in written if tag == "Low"} == {good.low}
@@ -81,10 +91,10 @@ def test_it_reads_the_plant_and_writes_only_what_is_current(line, control_system
     wait_for(lambda: "has the status BadSensorFailure" in standing(line).get("tag", ""), "the variable's alarm")
     [unwritten] = line.play(8)
     wait_for(lambda: "ns=2;s=Value refused a write (BadOutOfRange)" in standing(line).get("tag", ""), "its alarm")
-    assert (dcs.value("QualityCode"), dcs.value("Counter"), unwritten.variables) == (24, 5, {})
+    assert (dcs.value("QualityCode"), dcs.value("Counter"), unwritten.variables) == (24, 7, {})
     dcs.refusing.clear()
     dcs.set("T", 37.0)
-    wait_for(lambda: dcs.value("Counter") == 6 and "tag" not in standing(line), "the retry")
+    wait_for(lambda: dcs.value("Counter") == 8 and "tag" not in standing(line), "the retry")
     assert dcs.value("QualityCode") == 192
 
     dcs.stop()
@@ -116,12 +126,14 @@ def test_check_tries_every_tag_and_trusts_only_the_right_certificate(line, contr
         return refusal("check", line.configure(plant=plant | keys).config)
 
     write = {"line/glucose/Value": "ns=2;s=Fixed", "line/Batch": "ns=2;s=T", "line/glucoze/Low": "ns=2;s=Name"}
-    found = mistakes(read=tags("line", "Name", "Many", "Gone") | tags("lime", "T"), write=write)
+    read = tags("line", "Name", "Many", "Gone") | tags("lime", "T") | {"line/glucoze/SetPoint": "ns=2;s=T"}
+    found = mistakes(read=read, write=write)
     for mistake in (
         "plant.read.line/Name: ns=2;s=Name is of the type String; name a tag with a number",
         "ns=2;s=Many is an array",
         "ns=2;s=Gone does not exist",
         "plant.read.lime/T: there is no monitor lime",
+        "plant.read.line/glucoze/SetPoint: line has no analyte glucoze",
         "ns=2;s=Fixed may not be written",
         "ns=2;s=T is of the type Float; name a tag with a text",
         "plant.write.line/glucoze/Low: there is no such node; did you mean line/glucose/Low",
@@ -165,7 +177,7 @@ def test_twenty_restarts_of_the_server_miss_no_change_and_write_nothing_stale(li
             assert dcs.value("QualityCode") in (16, 68)
         else:
             assert values == [pytest.approx(latest.value)] * len(values)
-            assert values or time.time() > latest.acquired / 1e6 + 3
+            assert values or time.time() > latest.acquired / 1e6 + LEAST_SECONDS
     assert {name: time / 1e6 for name, time in samples(line).items()} == pytest.approx(drawn, abs=1e-3)
     changes = [change["detail"]["batch"] for change in records("audit", line.config) if change["kind"] == "batch"]
     assert changes == [f"B{number}" for number in range(20) if number != 7]

@@ -86,13 +86,15 @@ def test_a_value_that_is_old_or_cannot_be_followed_is_not_good(line):
 
         line.play(5, at=time.time() - 86400)
         becomes("UncertainLastUsableValue")
-        line.play(5)
+        line.play(5, at=time.time() - 600)  # so that the pace is slow
         becomes("Good")
+        [steady] = line.play(5)
+        wait_for(lambda: value.read_value() == steady.value, "a present value")
         statuses = []
         handler = SimpleNamespace(
             datachange_notification=lambda node, value, data: statuses.append(data.monitored_item.Value.StatusCode.name)
         )
-        anybody.create_subscription(20, handler).deadband_monitor(value, 3.0)
+        anybody.create_subscription(20, handler).deadband_monitor(value, 15.0, ua.DeadbandType.Percent)
         wait_for(lambda: statuses, "the first notification")
         [within_deadband] = line.play(6)
         wait_for(lambda: value.read_value() == within_deadband.value, "the next value")
