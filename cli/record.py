@@ -147,7 +147,8 @@ def _explanation_lines(explanation: dict[str, Any]) -> Iterator[str]:
     yield from _result_lines(explanation["result"])
     for raw in explanation["raw"]:
         if "values" in raw:
-            yield f"Raw data: {len(raw['values'])} points, SHA-256 {raw['sha256']}"
+            well = f" of well {raw['metadata']['well']}" if "well" in raw["metadata"] else ""
+            yield f"Raw data{well}: {len(raw['values'])} points, SHA-256 {raw['sha256']}"
         else:
             yield f"Raw data: hash {raw['hash']}"
     yield f"Model: {explanation['model']['file'] or 'none yet'}"
@@ -158,21 +159,28 @@ def _explanation_lines(explanation: dict[str, Any]) -> Iterator[str]:
     if limits_change and limits_change["detail"]["limits"]:
         yield f"Drift limits then: set {limits_change['time']} {_describe_limits(limits_change['detail']['limits'])}"
     if recomputed := explanation["recomputed"]:
-        yield f"Recomputed: {recomputed['value']}, which {'agrees' if explanation['agrees'] else 'DOES NOT agree'}"
+        agreement = "agrees" if explanation["agrees"] else "DOES NOT agree"
+        yield f"Recomputed: {_describe_value(recomputed)}, which {agreement}"
     else:
         yield "Not recomputed: retention has removed the raw data, or they are an image and `keep_images` was off."
 
 
 def _result_lines(result: dict[str, Any]) -> Iterator[str]:
     """Yield a result's value and verdict, and where and when it was measured."""
-    value = f"{result['value']} {result['unit']} ({result['low']} to {result['high']})"
-    if result["value"] is None:
-        value = "not known"
-    yield f"Result {result['id']}: {result['analyte']} of {result['sample']} is {value}"
+    yield f"Result {result['id']}: {result['analyte']} of {result['sample']} is {_describe_value(result)}"
     yield f"Quality: {'; '.join([result['quality'], *result['reasons']])}"
     acquired = f"{result['acquired']} (by {result['time_source']})"
     yield f"Acquired {acquired}, from {result['source']}: {result['file']}; stored {result['stored']}"
     yield f"Batch {result['batch'] or 'none'}, phase {result['phase'] or 'none'}"
+
+
+def _describe_value(result: dict[str, Any]) -> str:
+    """Return a result's value with any interval, or else its bound, to all their digits."""
+    value, low, high = result["value"], result["low"], result["high"]
+    if value is None:
+        bounds = [f"{sign} {bound}" for sign, bound in ((">", low), ("<", high)) if bound is not None]
+        return f"{' and '.join(bounds)} {result['unit']}".rstrip() if bounds else "not known"
+    return f"{value} {result['unit']}".rstrip() + ("" if low is None else f" ({low} to {high})")
 
 
 def _describe_limits(limits: dict[str, Any]) -> str:

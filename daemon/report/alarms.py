@@ -23,7 +23,7 @@ from titerwatch.daemon.times import EVER
 _OF_A_SOURCE = "source", "unreadable", "gap", "standard"  # kinds whose subject is a source, and not a monitor
 _OF_THE_STATION = "disk", "link", "tag"  # kinds that concern every monitor
 _OF_THE_PRODUCT = "specification", "class"
-_OF_A_LAPSE = "silence", "source", "unreadable", "suspect"
+_OF_A_LAPSE = "silence", "source", "unreadable", "suspect", "plate"
 
 
 class OwnAlarms(NamedTuple):

@@ -61,4 +61,4 @@ def summary(report: Report) -> Iterator[str]:
             if analyte.monitor == name and (last := analyte.end_value):
                 series = " of ".join(filter(None, [analyte.analyte, analyte.source]))
                 value = last.bound or readable(last.value or 0.0)
-                yield f"{name}: {series} was last {value} {analyte.unit}, {last.quality}"
+                yield f"{name}: {series} was last {value} {analyte.unit}".rstrip() + f", {last.quality}"

@@ -24,13 +24,13 @@ MAX_CHUNK_BYTES = 32 * 2**20  # going by the size of the first file
 class FileArchive:
     """An `Archive` whose items are sets of files.
 
-    Pairs and specimens can span any files, so for their models the whole archive is one item. So it is for an assay.
+    Pairs and specimens can span any files, so for their models the whole archive is one item.
     """
 
     def __init__(self, predictor: Predictor, arguments: Sequence[str], settings: ReadSettings, out: Path) -> None:
         """List the files and folders in `arguments`, which are as for `predict`, less `out` if it lies among them."""
         self._settings = settings
-        self._is_one_item = predictor.grouping.gathers or predictor.grouping.needs_whole_files
+        self._is_one_item = predictor.grouping.gathers
         self._arguments: list[str] = []  # with absolute paths, which mean the same to every worker
         roots = []
         for instrument, paths in paths_by_instrument(arguments).items():
@@ -80,12 +80,16 @@ def _key(text: str, files: Sequence[Path]) -> str:
 
 
 def _score_each(file_sets: Sequence[FileSet], settings: ReadSettings, predictor: Predictor) -> list[Scored]:
-    """Score each set of files, with a model whose measurements stand alone. The sets share its batches."""
+    """Score each set of files, with a model that needs no other file. The sets share its batches if they can."""
     scored = [Scored(answers=[], failures=[]) for _ in file_sets]
     contents = [
         read_file_set(predictor, file_set, settings, item.failures)
         for file_set, item in zip(file_sets, scored, strict=True)
     ]
+    if predictor.grouping.needs_whole_files:  # so that one file's plate does not run on into the next
+        for item, measurements in zip(scored, contents, strict=True):
+            item.answers.extend(prediction.results for prediction in predict_all(predictor, measurements))
+        return scored
     predictions = predict_all(predictor, (measurement for measurements in contents for measurement in measurements))
     for item, measurements in zip(scored, contents, strict=True):
         item.answers.extend(prediction.results for prediction in islice(predictions, len(measurements)))

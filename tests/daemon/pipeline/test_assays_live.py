@@ -160,3 +160,18 @@ def test_the_cv_is_exported(reader):
     control = next(result for result in line.results() if result.sample == "QC")
     rows = {row["sample"]: row for row in csv.DictReader(line.command("results", "--csv").splitlines())}
     assert float(rows["QC"]["cv"]) == rescored_point(control).fields["cv"] == control.cv > 0
+
+
+def test_a_bound_is_explained_and_each_reprocessed_plate_names_its_file(reader, tmp_path):
+    line, archive = reader(), tmp_path / "archive"
+    archive.mkdir()
+    for name, content in ("weak.csv", 10), ("strong.csv", 50):
+        (archive / name).write_bytes(export(plate_of(content, 10, 10).signals))
+    line.deliver(export(plate_of(10, 10, 500).signals))
+    bound = line.results()[-1]
+    assert "antigen of s3 is > 100.0 ng/mL" in line.command("explain", bound.id)
+    model = json.loads(line.command("explain", bound.id, "--json"))["model"]["file"]
+    lines = records("reprocess", model, archive, "--plate-map", tmp_path / "map.csv", "--out", tmp_path / "new.sqlite")
+    assert {record["file"]: record["value"] for record in lines if record["sample"] == "s1"} == pytest.approx(
+        {str(archive / "weak.csv"): 10, str(archive / "strong.csv"): 50}, rel=0.03
+    )
