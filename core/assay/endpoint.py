@@ -21,7 +21,11 @@ from titerwatch.core.result import Doubt
 CONTROL_FACTOR = 10**0.5  # within which a control must read its known titer
 MOST_RISE = 0.5  # in the infected share, from one dilution to any higher one
 _COVERAGE = NormalDist().inv_cdf(0.975)
-_POSITIVE = re.compile(r"\bpos|virus", re.I)
+_POSITIVE = re.compile(r"\bpos|virus|^[vp]c\b", re.I)
+_CELLS_ONLY = re.compile(
+    r"mock|uninfected|cells?[ _-]?(?:only|control|ctrl)|no[ _-]virus|virus[ _-]free|^[cn]c\b", re.I
+)
+_CONTROL = re.compile(rf"control|ctrl|^[vp]c\b|{_CELLS_ONLY.pattern}", re.I)
 
 type Scorer = Callable[[Well], bool]  # whether a well is infected
 
@@ -50,7 +54,8 @@ def evaluate(wells: Sequence[Well], assay: Assay, unit: str) -> Evaluation:
     failures = list(_well_failures([well for well in wells if well.role == "blank"], is_infected))
     estimates = []
     for of_sample in by_sample(wells):
-        if of_sample[0].role == "control" and len(by_dilution(of_sample)) == 1:
+        is_control = of_sample[0].role == "control" or _CONTROL.search(of_sample[0].sample)
+        if is_control and len(by_dilution(of_sample)) == 1:
             failures += _well_failures(of_sample, is_infected)
         else:
             estimates.append(_titer(of_sample, is_infected, assay, unit))
@@ -76,11 +81,16 @@ def _well_failures(wells: Sequence[Well], is_infected: Scorer) -> Iterator[str]:
     valid = [well for well in wells if not math.isnan(well.signal)]
     if wells and not valid:
         yield f"no valid reading in the control wells {listed(wells)}"
-    positive = [well for well in valid if well.known or _POSITIVE.search(well.sample)]
+    positive = [well for well in valid if well.known or _is_named_positive(well.sample)]
     if infected := [well for well in valid if well not in positive and is_infected(well)]:
         yield f"cells with no virus are infected in {listed(infected)}"
     if spared := [well for well in positive if not is_infected(well)]:
         yield f"the positive control is not infected in {listed(spared)}"
+
+
+def _is_named_positive(name: str) -> bool:
+    """Return whether a control's name says that it holds virus."""
+    return bool(_POSITIVE.search(name)) and not _CELLS_ONLY.search(name)
 
 
 def _titer(wells: Sequence[Well], is_infected: Scorer, assay: Assay, unit: str) -> Estimate:

@@ -487,3 +487,16 @@ def test_training_on_scans_of_a_colour_reaction_leads_to_assay(tmp_path, rng, pr
     options = "--target", "concentration", "--method", "pls", "--out", tmp_path / "m.onnx"
     done = call("train", scans, "--labels", plate_map, *options)
     assert (bool(done.returncode), "one band at 450 nm" in done.stderr) == (is_refused, is_refused)
+
+
+@pytest.mark.parametrize(
+    ("name", "right_score"),
+    [("cell control", 0), ("CC", 0), ("mock", 0), ("cells only", 0), ("no virus", 0), ("virus control", 1)],
+)
+def test_the_controls_of_a_tcid50_plate_are_known_by_their_usual_names(read, name, right_score):
+    plate = endpoint_plate((6, 6, 3, 0), 6, 2)
+    wells = plate.fill(name, 0)
+    for score in (0, 1):
+        plate.signals.update(dict.fromkeys(wells, score))
+        [line] = read(plate, "--curve", "tcid50", "--volume-ml", 0.1).values()
+        assert line["plate_passed"] == (score == right_score)
