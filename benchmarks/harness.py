@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -141,9 +142,17 @@ def scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def running_daemon(*folders: str, prepare=None, model: Path | None = None, **settings) -> Iterator[Daemon]:
-    """`prepare` is given each source's folder before the start. `settings` are further keys of the config."""
+def running_daemon(
+    *folders: str, prepare=None, model: Path | None = None, history: Path | None = None, **settings
+) -> Iterator[Daemon]:
+    """`prepare` is given each source's folder before the start. `settings` are further keys of the config.
+
+    With `history`, the daemon starts on a copy of that state folder.
+    """
     with scratch() as folder:
+        if history:
+            shutil.copytree(history, folder / "state")
+            os.sync()  # or the journal's first commits would wait for the copy
         config = {
             "state": "state",
             "sources": {source: {"driver": "folder", "path": source} for source in folders},
