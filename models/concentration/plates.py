@@ -61,7 +61,8 @@ def _only_band(spectra: Sequence[Spectrum]) -> float | None:
     if len(rows) <= MOST_FILTERS or np.count_nonzero(is_visible) <= MOST_FILTERS:
         return None
     rows = rows - np.quantile(rows[:, is_visible], BASELINE, axis=1, keepdims=True)  # a smudge raises a whole scan
-    rows = np.nan_to_num(rows - rows.mean(axis=0), posinf=0.0, neginf=0.0)
+    rows[:, ~np.isfinite(rows).all(axis=0)] = 0.0  # where the ultraviolet overflows
+    rows -= rows.mean(axis=0)
     scores, sizes, _ = np.linalg.svd(rows[:, is_visible], full_matrices=False)
     if not sizes[0] ** 2 > ONE_SHAPE * np.sum(sizes**2):
         return None
