@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from titerwatch.core.errors import UnreadableError
 from titerwatch.daemon.commands.lab.sheet_rows import lab_rows
 from titerwatch.daemon.commands.lab.wanted import LabSheet, wanted_by
 from titerwatch.daemon.config.file import Config
@@ -16,5 +17,8 @@ def read_for_monitor(path: Path, config: Config, name: str, samples: Sequence[st
     wanted = wanted_by(config, config.monitors[first], live_facts(config, first).units, samples)
     sheet = lab_rows(path, wanted, settings)
     if mixture := wanted.mixed_vessels(sheet.rows):
-        sheet.notes.append(f"warning: {path.name} {mixture}, and all go to {name}; --sample takes only some")
+        raise UnreadableError(
+            f"{path}: {mixture}, and the monitor {name} follows one; name its vessel with --sample, "
+            "or give the monitor `vessels`"
+        )
     return sheet

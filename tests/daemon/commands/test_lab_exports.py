@@ -105,12 +105,13 @@ def test_a_value_goes_only_to_its_own_vessel(config, export):
     assert [lab["sample"] for lab in records("lab", site, sheet, "--monitor", "line.R1")] == ["tube 2", "R12-D3"]
 
 
-def test_other_processes_samples_can_be_left_out_and_are_pointed_out(config, export):
+def test_other_processes_samples_are_never_stored_unless_they_are_asked_for(config, export):
     site = config(lab={"names": {"Glucose": "Lac"}})
     rows = ("a", "R1"), ("b", "R2"), ("QC 1", "R1")
     sheet = export(flex2(*(flex2_row(stamp(n), name, 4.5, vessel) for n, (name, vessel) in enumerate(rows))))
     assert [(lab["sample"], lab["value"]) for lab in records("lab", site, sheet, "--sample", "r1")] == [("a", 1.8)]
-    assert "several vessels (R1, R2)" in call("lab", site, sheet).stderr
+    assert "several vessels (R1, R2)" in refusal("lab", site, sheet)
+    assert [lab["sample"] for lab in records("lab", site, sheet, "--sample", "*")] == ["b"]
 
 
 def test_check_names_the_mistakes_of_the_lab_section(config):
