@@ -18,6 +18,8 @@ def text_of(content: bytes) -> str:
     # A table of numbers is in no language, so the library is given no sample to judge the prose by.
     # It then takes the first encoding that fits all the bytes.
     is_wide = b"\0" in content[:_SAMPLE_BYTES] or content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if not is_wide and content.isascii():
+        return content.decode()
     matches = charset_normalizer.from_bytes(
         content, steps=1, chunk_size=0, threshold=100, cp_isolation=_UNICODE[: 1 + is_wide], preemptive_behaviour=False
     )

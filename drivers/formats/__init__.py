@@ -47,6 +47,8 @@ _TEXT = [
     "skanit",
     "envision",
     "lunatic",
+    "nanodrop_one",
+    "witec",
     "ocean_text",
     "cary",
     "horiba",

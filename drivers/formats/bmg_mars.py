@@ -114,7 +114,7 @@ def _is_titles(table: Table, row: int) -> bool:
     first, *others = [cell.lower() for cell in table.row(row, 6) if cell] or [""]
     if first == "well":
         return any(cell in _LABELS or "raw data" in cell or well_in(cell) for cell in others)
-    return first == "well row"
+    return first == "well row" or (first in _LABELS and not {"well", "well row"}.isdisjoint(others))
 
 
 def _has_wells_as_columns(table: Table, start: int) -> bool:

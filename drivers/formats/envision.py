@@ -1,8 +1,7 @@
-"""Exports of PerkinElmer's EnVision: for each read a line about its plate and a grid, and then the protocol."""
+"""Exports of PerkinElmer's EnVision: for each read a line about its plate and its wells, and then the protocol."""
 
 import math
 import re
-from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 
 import numpy as np
@@ -10,11 +9,12 @@ import numpy as np
 from titerwatch.core.errors import NotReadyError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.drivers.formats.document import Document
-from titerwatch.drivers.plates.block import Block, Key
+from titerwatch.drivers.plates.block import Block
 from titerwatch.drivers.plates.finding import whole_blocks
+from titerwatch.drivers.plates.long_lists import parts_of
 from titerwatch.drivers.plates.reads import spectra_of
 from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, signal_of, wavelength_in
-from titerwatch.drivers.plates.wells import ROWS_OF_COLUMNS, row_name
+from titerwatch.drivers.plates.unlettered import bare_grids
 from titerwatch.drivers.tables.facts import facts_in, metadata_from
 from titerwatch.drivers.tables.table import Table
 from titerwatch.drivers.tables.times import read_time
@@ -23,6 +23,7 @@ NAME = "PerkinElmer EnVision"
 _SIGN = re.compile(r"^\W*plate\W+repeat\W+barcode", re.M)
 _RESULTS = re.compile(r"results for (?P<label>.*?)(?:\(\d+\))? [-\u2013] .*", re.I)
 _CENTRE = re.compile(r"CWL=(\d{3,4}) ?nm")
+_PART_HEADING = re.compile("plate|barcode|repeat|kinetics|label|measinfo|channel", re.I)
 _METADATA = {"plate": "plate", "barcode": "barcode"}
 PlateFacts = dict[str, str]  # a line of `Plate information`, by heading in lower case
 
@@ -43,10 +44,14 @@ def read(document: Document) -> list[Spectrum]:
     table = document.table
     lines = {row: table.line(row) for row in np.flatnonzero(table.filled > table.numeric).tolist()}
     infos = {row: _plate_facts(table, row) for row, line in lines.items() if _SIGN.match(line.lower())}
-    found = [block for block in whole_blocks(table, document.is_page) if _RESULTS.fullmatch(block.title)]
-    blocks = found or list(_bare_grids(table))
+    found = [
+        block
+        for block in whole_blocks(table, document.is_page)
+        if _RESULTS.fullmatch(block.title) or _listed_series(block) is not None
+    ]
+    blocks = found or [grid for grid in bare_grids(table) if not grid.title.lower().startswith("calculated")]
     if not blocks or not infos:
-        raise NotReadyError("has no grid of results; export each read as a plate, and not only calculations")
+        raise NotReadyError("has no whole plate of results; export the reads, and not only calculations")
     is_info_below = blocks[0].span.start < min(infos)
     awaited = {row for row, facts in infos.items() if "formula" not in facts}
     reads: dict[tuple[str, ...], tuple[PlateFacts, list[Signal]]] = {}
@@ -57,9 +62,11 @@ def read(document: Document) -> list[Spectrum]:
         row = near[0] if is_info_below else near[-1]
         awaited.discard(row)
         if found or "formula" not in infos[row]:
-            key = tuple(infos[row].get(name, "") for name in ("plate", "repeat", "kinetics"))
-            channel = _channel(block, infos[row], list(lines.values()))
-            reads.setdefault(key, (infos[row], []))[1].append(signal_of(block, channel))
+            for part in parts_of(block, _PART_HEADING):
+                facts = infos[row] | part.texts
+                key = tuple(facts.get(name, "") for name in ("plate", "repeat", "kinetics"))
+                signal = signal_of(part.block, _channel(block, facts, list(lines.values())), _listed_series(block) or 0)
+                reads.setdefault(key, (facts, []))[1].append(signal)
     if awaited:
         raise NotReadyError(
             f"is cut short or damaged: the plate at line {table.line_of(min(awaited))} has no whole grid"
@@ -80,18 +87,10 @@ def _plate_facts(table: Table, header: int) -> PlateFacts:
     return {heading.lower(): text.strip('="') for heading, text in pairs}
 
 
-def _bare_grids(table: Table) -> Iterator[Block]:
-    """Yield each run of lines that has a number for every well of a standard plate, and neither title nor letters."""
-    is_bare = (table.numeric == table.filled) & np.isin(table.numeric, list(ROWS_OF_COLUMNS))
-    edges = np.flatnonzero(np.diff(np.r_[False, is_bare, False])).tolist()
-    for start, stop in zip(edges[::2], edges[1::2], strict=True):
-        columns = table.numeric_columns(start)
-        is_calculated = start and table.line(start - 1).lower().startswith("calculated")
-        if stop - start == ROWS_OF_COLUMNS[len(columns)] and not is_calculated:
-            wells = [f"{row_name(row)}{column + 1:02}" for row in range(stop - start) for column in range(len(columns))]
-            rows, cells = np.arange(start, stop).repeat(len(columns)), np.tile(columns, stop - start)
-            above = range(max(0, start - 1), start)
-            yield Block(table, "grid", range(start, stop), wells, [Key("", [""])], rows[None], cells[None], above)
+def _listed_series(block: Block) -> int | None:
+    """Return the series that has the results, if a block is a list of wells with such a column."""
+    labels = [label.lower() for label in block.labels] if block.layout == "wells as rows" else []
+    return next((labels.index(name) for name in ("result", "signal") if name in labels), None)
 
 
 def _channel(block: Block, facts: PlateFacts, lines: list[str]) -> Channel:
@@ -99,10 +98,10 @@ def _channel(block: Block, facts: PlateFacts, lines: list[str]) -> Channel:
     title = _RESULTS.fullmatch(block.title)
     label = title["label"] if title else facts.get("label", "").partition("(")[0]
     optics = facts.get("measinfo", "").lower()
-    if "lum" in optics or ("ex=n/a" in optics and "em=n/a" not in optics):
-        unit, role = "luminescence", "ems. filter"
-    elif "em=n/a" in optics or block.title.endswith("(A)"):
+    if "de=abs" in optics or block.title.endswith("(A)") or ("em=n/a" in optics and "lum" not in optics):
         unit, role = "absorbance", "exc. filter"
+    elif "lum" in optics or "ex=n/a" in optics:
+        unit, role = "luminescence", "ems. filter"
     else:
         unit, role = "fluorescence", "2nd ems. filter" if "channel 2" in block.title else "ems. filter"
     settings = _section(lines, "labels:", label)
@@ -112,7 +111,7 @@ def _channel(block: Block, facts: PlateFacts, lines: list[str]) -> Channel:
     if math.isnan(stated):
         centres = map(_CENTRE.search, _section(lines, "filters:", name.strip()))
         stated = next((float(centre[1]) for centre in centres if centre), math.nan)
-    wavelength = wavelength_in(label) if math.isnan(stated) and unit == "absorbance" else stated
+    wavelength = wavelength_in(f"{optics} {label}") if math.isnan(stated) and unit == "absorbance" else stated
     return Channel(block.title.removeprefix("Results for ") if title else label, unit, wavelength)
 
 

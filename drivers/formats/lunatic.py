@@ -19,9 +19,9 @@ from titerwatch.drivers.tables.table import HEAD_ROWS, Table, check_cells
 from titerwatch.drivers.tables.times import read_times
 
 NAME = "Unchained Labs Lunatic, and NanoDrop's tables of results"
-_ABSORBANCE = re.compile(r"a(?P<nm>\d{3})(?P<path>10mm)?")  # as `column_key` spells it
+_ABSORBANCE = re.compile(r"a(?P<nm>\d{3})(?:(?P<path>10mm)|abs)?")  # as `column_key` spells it
 _SIGNS = {"plateposition", "a260a280", "260280"}
-_NAMES = "samplename", "sampleid"
+_NAMES = "samplename", "sampleid", "sample"
 _METADATA = {"plateid": "plate", "samplegroup": "group", "instrumentid": "serial", "application": "application"}
 
 
@@ -63,7 +63,7 @@ def read(document: Document) -> list[Spectrum]:
         return next((table.column(rows, keys.index(name)) for name in names if name in keys), [""] * len(rows))
 
     stated = time_in(facts_in(table, range(header)))
-    days, clocks = cells("datetime", "date"), cells("time")
+    days, clocks = cells("datetime", "dateandtime", "date"), cells("time")
     times = [time_in({"date": day, "time": clock}) or stated for day, clock in zip(days, clocks, strict=True)]
     wells = [well_in(text) or "" for text in cells("plateposition", "well")]
     columns = {name: cells(key) for key, name in _METADATA.items()} | {"well": wells}
@@ -99,12 +99,14 @@ def _header(table: Table) -> int | None:
 
 
 def _rows(table: Table, header: int) -> Integers:
-    """Return the rows of samples, without footers, totals and repeats of the headings."""
+    """Return the rows of samples, without footers, totals, repeats of the headings and a table of standards."""
     check_count(len(table) - header - 1)
     headings = table.row(header)
+    below = range(header + 1, len(table))
+    stop = next((row for row in below if table.cell(row, 1).lower() == "curve type"), len(table))
     rows = [
         row
-        for row in range(header + 1, len(table))
+        for row in range(header + 1, stop)
         if table.filled[row] > 2
         and table.row(row, 3) != headings[:3]
         and column_key(table.cell(row, 0)) not in SUMMARY_ROWS

@@ -2,17 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterator
 
-from titerwatch.core.errors import NotReadyError
+from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.core.spectrum import Spectrum
 from titerwatch.core.text.names import column_key
 from titerwatch.core.text.units import value_unit_in
 from titerwatch.drivers.formats.document import Document
-from titerwatch.drivers.plates.block import WAVELENGTH_HEADING, Block
+from titerwatch.drivers.plates.block import TIME_HEADING, WAVELENGTH_HEADING, Block
 from titerwatch.drivers.plates.finding import blocks_in, whole_blocks
+from titerwatch.drivers.plates.long_lists import Part, parts_of
 from titerwatch.drivers.plates.reads import NO_WELLS, Plate, spectra_of
-from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, signal_of, wavelength_in
+from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, seconds_under, signal_of, wavelength_in
 from titerwatch.drivers.tables.facts import facts_in, metadata_from, time_in
 from titerwatch.drivers.tables.headings import SAMPLE_COLUMNS
 from titerwatch.drivers.tables.table import HEAD_ROWS, Table
@@ -25,6 +25,8 @@ _NOT_MEASURED = re.compile(r"(?<![a-z])(?:layout|map|conc|dilut|titer|titre|samp
 _FILE_NAME = re.compile(r"\\|path|file", re.I)
 _METADATA = {"plate number": "plate", "barcode": "barcode", "reader serial number": "serial", "serial number": "serial"}
 _FILTER = re.compile(r"[2-9]\d\d")  # a heading that is a wavelength in nm
+_PLATE_HEADING = re.compile(r"plate[ _]?(?:id|name|number|no\.?)?|barcode", re.I)
+_PART_HEADING = re.compile(f"{_PLATE_HEADING.pattern}|{WAVELENGTH_HEADING.pattern}|{TIME_HEADING.pattern}", re.I)
 _TELLING_WELLS = 24  # that make a plate with no title
 _NEAR_TITLES = 3
 
@@ -46,6 +48,7 @@ def read(document: Document) -> list[Spectrum]:
     if not blocks:
         raise NotReadyError(NO_WELLS)
     blocks = [block for block in blocks if not _is_derived(block)] or blocks[:1]
+    _check_titles(blocks)
     footer = range(blocks[-1].span.stop, min(len(table), blocks[-1].span.stop + HEAD_ROWS))
     facts, unit = facts_in(table, footer), _unit(table, list(footer))  # these hold for blocks that state none
     plates: list[tuple[dict[str, str], list[Signal]]] = []
@@ -54,10 +57,10 @@ def read(document: Document) -> list[Spectrum]:
         if block.title.lower().startswith("plate:"):
             facts["plate number"] = "".join(table.row(block.above[-1], 2)).partition(":")[2].strip()
         unit = value_unit_in(block.corner) or _unit(table, list(reversed(block.above))) or unit
-        signals = list(_signals(block, unit))
-        if not plates or not _adds_wavelengths(signals, plates[-1][1]):
-            plates.append((facts, []))
-        plates[-1][1].extend(signals)
+        for name, signals in _signals_by_plate(block, unit).items():
+            if name or not plates or not _adds_wavelengths(signals, plates[-1][1]):
+                plates.append((facts | {"plate number": name} if name else facts, []))
+            plates[-1][1].extend(signals)
     described: list[Plate] = []
     for facts, signals in plates:
         described += plates_of(signals, read_time(time_in(facts), document.settings), metadata_from(facts, _METADATA))
@@ -94,14 +97,45 @@ def _is_derived(block: Block) -> bool:
     return not block.title.lower().startswith("plate:") and bool(_DERIVED.search(f"{block.title} {block.corner}"))
 
 
-def _signals(block: Block, unit: str | None) -> Iterator[Signal]:
-    """Yield each measured series of a block, with the wavelength that its label or a title names."""
-    for series in _measured_series(block):
-        label = block.labels[series] if block.layout != "grid" and not block.is_scan_or_run else block.corner
-        stated = (wavelength for text in (label, *reversed(block.titles)) if (wavelength := _wavelength(text)) > 0)
-        is_absorbance = re.match(r"(?:a|od)_?\d{3}\b", label, re.I)
-        own_unit = value_unit_in(label) or ("absorbance" if is_absorbance else unit)
-        yield signal_of(block, Channel(label or block.title, own_unit, next(stated, math.nan)), series)
+def _check_titles(blocks: list[Block]) -> None:
+    """Refuse a grid whose title does not say what it is, beside others that name their wavelengths."""
+    grids = [block for block in blocks if block.layout == "grid"]
+    unnamed = [grid for grid in grids if math.isnan(_first_wavelength([grid.corner, *grid.titles]))]
+    for grid in unnamed if len(unnamed) < len(grids) else []:
+        titles = " ".join(grid.titles[-_NEAR_TITLES:])
+        if titles and "plate" not in titles.lower() and not value_unit_in(f"{titles} {grid.corner}"):
+            raise UnreadableError(
+                f"the grid under {grid.title[:40]!r} at line {grid.table.line_of(grid.span.start)} may be a read or a "
+                "calculation; put its wavelength in its title, or a word such as `plate`, `layout` or `concentration`"
+            )
+
+
+def _signals_by_plate(block: Block, unit: str | None) -> dict[str, list[Signal]]:
+    """Return a block's signals under the name of each plate that it lists, or else under an empty text."""
+    plates: dict[str, list[Signal]] = {}
+    measured = _measured_series(block)
+    for part in parts_of(block, _PART_HEADING):
+        name = " ".join(text for heading, text in part.texts.items() if _PLATE_HEADING.fullmatch(heading))
+        plates.setdefault(name, []).extend(_signal(part, series, unit) for series in measured)
+    return plates
+
+
+def _signal(part: Part, series: int, unit: str | None) -> Signal:
+    """Return a measured series, with the wavelength that a column, its label or a title names, and any time."""
+    block = part.block
+    label = block.labels[series] if block.layout != "grid" and not block.is_scan_or_run else block.corner
+    listed = [text for heading, text in part.texts.items() if WAVELENGTH_HEADING.fullmatch(heading)]
+    wavelength = _first_wavelength([*listed, label, *reversed(block.titles)])
+    is_absorbance = re.match(r"(?:a|od)_?\d{3}\b", label, re.I)
+    own_unit = value_unit_in(label) or ("absorbance" if is_absorbance else unit)
+    signal = signal_of(block, Channel(" ".join([label or block.title, *listed]), own_unit, wavelength), series)
+    heading = next(filter(TIME_HEADING.fullmatch, part.texts), None)
+    return signal._replace(seconds=seconds_under(heading, [part.texts[heading]], block)) if heading else signal
+
+
+def _first_wavelength(texts: list[str]) -> float:
+    """Return the first wavelength that any of these headings or titles names, or NaN."""
+    return next((wavelength for wavelength in map(_wavelength, texts) if wavelength > 0), math.nan)
 
 
 def _wavelength(text: str) -> float:

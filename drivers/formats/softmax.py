@@ -31,7 +31,7 @@ class _Settings(NamedTuple):
     """What a plate's first line says."""
 
     name: str
-    kind: str  # endpoint, kinetic or spectrum
+    kind: str  # endpoint, kinetic, spectrum or well scan
     unit: str | None
     wavelengths: list[float]
     rows: range  # of the plate, that were read; empty if the line does not say
@@ -78,7 +78,7 @@ def _settings(table: Table, row: int) -> _Settings:
     cells = table.row(row, _FIELDS)
     cells = cells[next(place for place, cell in enumerate(cells) if cell) :] + [""] * _FIELDS
     _, name, _, _, kind, mode, *rest = cells
-    if kind.lower() not in ("endpoint", "kinetic", "spectrum"):
+    if kind.lower() not in ("endpoint", "kinetic", "spectrum", "well scan"):
         raise UnreadableError(f"line {table.line_of(row)}: a read of the kind {kind[:40]!r} is not supported")
     fields = rest[1:] if rest[0].upper() in ("TRUE", "FALSE") else rest
     unit = value_unit_in(f"{mode} {fields[0]}") or ("fluorescence" if "resolved" in mode.lower() else None)
@@ -101,7 +101,9 @@ def _signals(table: Table, span: range, settings: _Settings) -> Iterator[Signal]
         channel = Channel(
             f"Lm{number + 1}", settings.unit, settings.wavelengths[number] if has_wavelengths else math.nan
         )
-        if settings.kind == "endpoint" or not any(keys):
+        if settings.kind == "well scan":
+            yield Signal(channel, wells, _mean_of_spots(values)[None, :, None])
+        elif settings.kind == "endpoint" or not any(keys):
             if len(values) > 1:
                 raise UnreadableError(f"has more values below line {table.line_of(span[0])} than its wavelengths give")
             yield Signal(channel, wells, values[:, :, None])
@@ -110,6 +112,13 @@ def _signals(table: Table, span: range, settings: _Settings) -> Iterator[Signal]
         else:
             measured = np.flatnonzero((values > INVALID).any(axis=1))  # an aborted run lists all its planned cycles
             yield Signal(channel, wells, values[measured, :, None], [seconds_in(keys[cycle]) for cycle in measured])
+
+
+def _mean_of_spots(values: Floats) -> Floats:
+    """Return each well's mean over the spots that were read, from (spots, wells). One marked spot marks its well."""
+    with np.errstate(invalid="ignore"):
+        means = np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
+    return np.where((values == INVALID).any(axis=0), INVALID, means)
 
 
 def _split(read: Snapshots, parts: int) -> list[Snapshots]:

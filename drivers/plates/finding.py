@@ -1,5 +1,6 @@
 """Finds the blocks of wells in a table, whichever way each is laid out, and tells when the last is cut short."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,13 +15,15 @@ from titerwatch.drivers.plates.wells import ROWS_OF_COLUMNS
 from titerwatch.drivers.tables.headings import SUMMARY_ROWS
 from titerwatch.drivers.tables.table import Table
 
+_STATED_WELLS = re.compile(r"\b(\d{1,4})[ -]well")
+
 
 def blocks_in(table: Table, within: int | None = None, is_labelled: bool = False) -> Iterator[Block]:
     """Yield each block that starts `within` so many rows of the top. `is_labelled` is as for `grid_at`."""
     has_words = table.filled > table.numeric
     stop = 0
     may_head = (has_words[:-1] | has_words[1:]) & ((table.filled[:-1] > 1) | (table.numeric[:-1] > 0))
-    for header in np.flatnonzero(may_head[:within]).tolist():
+    for header in may_head[:within].nonzero()[0].tolist():
         if header >= stop and (block := _block_at(table, header, is_labelled)):
             fault = block.fault or _stray_line_below(block, is_labelled)
             yield replace(block, above=range(stop, header), fault=fault)
@@ -69,9 +72,9 @@ def _block_at(table: Table, header: int, is_labelled: bool) -> Block | None:
 def _stray_line_below(block: Block, is_labelled: bool) -> str:
     """Return the fault of a block that ends at a line like its own but for a damaged name, or else nothing."""
     table, row = block.table, block.span.stop
-    if row == len(table) or not block.columns.size:
+    if row == len(table) or not block.columns.size or not table.numeric[row]:
         return ""
-    columns = np.unique(block.columns)
+    columns = np.bincount(block.columns.ravel()).nonzero()[0]
     here, before = (np.isin(table.numeric_columns(line), columns).sum() for line in (row, row - 1))
     is_alike = here > 0 and here >= before - 2 and abs(table.filled[row] - table.filled[row - 1]) <= 1
     if not is_alike or _block_at(table, row, is_labelled):
@@ -99,7 +102,11 @@ def _is_cut(block: Block, earlier: list[Block]) -> bool:
     if block.layout != "grid":
         return any(_is_only_start(block.wells, list(other.texts(0))) for other in earlier[-1:] if other.labels)
     width = len(np.unique(block.columns))
-    return block.wells[0] == "A01" and len(block.wells) < width * ROWS_OF_COLUMNS.get(width, 1)
+    whole = width * ROWS_OF_COLUMNS.get(width, 1)
+    if block.wells[0] != "A01" or len(block.wells) >= whole:
+        return False
+    stated = _STATED_WELLS.search(table.head)
+    return stated is None or int(stated[1]) <= whole  # or else it is part of a larger plate
 
 
 def _is_only_start(wells: list[str], all_wells: list[str]) -> bool:

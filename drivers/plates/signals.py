@@ -54,12 +54,16 @@ def signal_of(block: Block, channel: Channel, series: int = 0) -> Signal:
     if key := block.key(TIME_HEADING):
         values = block.values(range(len(key.texts)))
         kept = np.flatnonzero((values > INVALID).any(axis=1)).tolist()  # an aborted run lists all its planned cycles
-        texts = [key.texts[place] for place in kept]
-        unit = TIME_HEADING.fullmatch(key.heading)
-        scale = _SECONDS.get((unit["unit"] or "").lower()) if unit else None
-        seconds = (scale * _numbers(block, texts)).tolist() if scale else list(map(seconds_in, texts))
+        seconds = seconds_under(key.heading, [key.texts[place] for place in kept], block)
         return Signal(channel, block.wells, values[kept, :, None], seconds)
     return Signal(channel, block.wells, block.values([series])[:, :, None])
+
+
+def seconds_under(heading: str, texts: list[str], block: Block) -> list[float]:
+    """Return the seconds of a block's times: numbers in the unit of their heading, or texts such as `1:15:00`."""
+    unit = TIME_HEADING.fullmatch(heading)
+    scale = _SECONDS.get((unit["unit"] or "").lower()) if unit else None
+    return (scale * _numbers(block, texts)).tolist() if scale else list(map(seconds_in, texts))
 
 
 def _numbers(block: Block, texts: list[str]) -> Floats:

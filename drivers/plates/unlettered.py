@@ -7,6 +7,7 @@ import numpy as np
 
 from titerwatch.core.arrays import Floats, Integers
 from titerwatch.core.errors import UnreadableError
+from titerwatch.drivers.plates.block import Block, Key
 from titerwatch.drivers.plates.wells import ROWS_OF_COLUMNS, marked_value, row_name
 from titerwatch.drivers.tables.table import Table
 
@@ -63,6 +64,37 @@ def snapshots_below(table: Table, header: int, stop: int, groups: list[range], s
         values = table.numbers_at(cell_rows, cell_columns, marked_value).reshape(len(table_rows), -1)
         snapshots.append(Snapshots(wells, [keys[place] for place in np.flatnonzero(is_first)], values))
     return snapshots
+
+
+def bare_grids(table: Table) -> Iterator[Block]:
+    """Yield each run of lines that is a standard plate with neither letters nor the numbers of its columns."""
+    is_bare = (table.numeric == table.filled) & (table.lengths > 2)
+    edges = np.flatnonzero(np.diff(np.r_[False, is_bare, False])).tolist()
+    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+        rows = np.arange(start, stop)
+        if place := _among_empty_cells(table, rows) or _as_full_plate(table, rows):
+            plate_rows, columns = place
+            wells = [f"{row_name(row)}{number + 1:02}" for row in plate_rows.tolist() for number in range(len(columns))]
+            cells = rows.repeat(len(columns))[None], np.tile(columns, len(rows))[None]
+            above = range(max(0, start - 1), start)
+            yield Block(table, "grid", range(start, stop), wells, [Key("", [""])], *cells, above)
+
+
+def _among_empty_cells(table: Table, rows: Integers) -> tuple[Integers, Integers] | None:
+    """Return these rows' places on a plate and its columns, if each well, read or not, has a cell and a delimiter."""
+    lines, widths = table.lines_of(rows) - 1, table.delimiters_by_line
+    width = int(widths[lines[0]])
+    others = np.r_[-1, np.flatnonzero(widths != width), len(widths)]
+    first, stop = others[others < lines[0]].max() + 1, others[others > lines[0]].min()
+    fits = stop - first == ROWS_OF_COLUMNS.get(width) and lines[-1] < stop
+    return (lines - first, np.arange(width)) if fits else None
+
+
+def _as_full_plate(table: Table, rows: Integers) -> tuple[Integers, Integers] | None:
+    """Return the same, if these rows start at the left edge and have a number for every well of a plate."""
+    columns = table.numeric_columns(rows[0])
+    fits = len(rows) == ROWS_OF_COLUMNS.get(len(columns)) and (table.numeric[rows] == len(columns)).all()
+    return (np.arange(len(rows)), columns) if fits and columns[-1] < len(columns) else None
 
 
 def _possible_rows(table: Table, span: range, snapshot_of: Integers, extents: Sequence[range]) -> Iterator[Integers]:

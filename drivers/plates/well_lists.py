@@ -51,7 +51,9 @@ def wells_as_rows_at(table: Table, header: int) -> Block | None:
         wells.append(well)
     rows = np.arange(start, start + len(wells))
     heading_rows = [table.row(row) for row in range(header, start)]
-    right = max(int(np.flatnonzero(headings)[-1]) for headings in heading_rows) + 1
+    right = max(
+        len(headings) - next(at for at, text in enumerate(reversed(headings)) if text) for headings in heading_rows
+    )
     too_long = (row for row in rows.tolist() if table.is_numeric(row)[right : right + 1].any())
     fault = next((f"line {table.line_of(row)} has more cells than there are headings" for row in too_long), "")
     unnamed = (row for row in range(header + 1, start) if table.numeric[row] and not _KEY.match(table.cell(row, left)))
@@ -65,7 +67,7 @@ def wells_as_rows_at(table: Table, header: int) -> Block | None:
 
 def _is_corner(heading: str) -> bool:
     """Return whether a heading is one that readers put where the wells' names and the series' labels meet."""
-    return any(pattern.fullmatch(heading) for pattern in (_CORNER, WAVELENGTH_HEADING, TIME_HEADING))
+    return bool(_CORNER.fullmatch(heading) or WAVELENGTH_HEADING.fullmatch(heading) or TIME_HEADING.fullmatch(heading))
 
 
 def _well_in(text: str) -> str | None:

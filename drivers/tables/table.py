@@ -49,6 +49,7 @@ class Table:
         """`decimal` is `point` or `comma`. Without it, the table's own numbers must show which mark it uses."""
         text = _cleaned(text_of(content))
         self._content, self._decimal = f"{text}\n".encode(), decimal
+        self._has_quotes = '"' in text
         self.ends_line = text.endswith(("\n", "\r"))
         self._excerpt = excerpt or Excerpt(delimiter_of(text))
         self.delimiter = self._excerpt.delimiter
@@ -91,7 +92,7 @@ class Table:
 
     def numeric_columns(self, row: int) -> Integers:
         """Return the columns in which a row has a number."""
-        return np.flatnonzero(self.is_numeric(row))
+        return self.is_numeric(row).nonzero()[0]
 
     def row(self, row: int, columns: int | None = None) -> list[str]:
         """Return the text of a row's cells, or of only the first `columns` of them."""
@@ -193,6 +194,12 @@ class Table:
         return 1 + lines_above + self._excerpt.lines_left_out
 
     @cached_property
+    def delimiters_by_line(self) -> Integers:
+        """Return how many delimiters each of the file's lines has, the blank ones too."""
+        delimiters = np.flatnonzero(np.frombuffer(self._content, np.uint8) == ord(self.delimiter))
+        return np.diff(np.searchsorted(delimiters, self._line_ends), prepend=0)
+
+    @cached_property
     def notation(self) -> Notation:
         """Return how the table writes its numbers, or refuse it if that is ambiguous."""
         return GROUPED[self._decimal] if self._decimal else notation_of(self.number_examples)
@@ -236,7 +243,9 @@ class Table:
     def _texts(self, places: NDArray[np.integer] | slice) -> list[str]:
         """Return the text of the cells at these places, which count through the whole table."""
         spans = zip(self._cells.starts[places].tolist(), self._cells.stops[places].tolist(), strict=True)
-        return [self._content[start:stop].decode().replace('""', '"') for start, stop in spans]
+        content = self._content
+        texts = [content[start:stop].decode() for start, stop in spans]
+        return [text.replace('""', '"') for text in texts] if self._has_quotes else texts
 
 
 def check_cells(count: int) -> None:

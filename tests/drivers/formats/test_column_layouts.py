@@ -194,3 +194,46 @@ def test_the_examples_of_real_layouts_give_their_known_values(shared):
             assert spectrum.values[probe["point"]] == pytest.approx(probe["value"]), path
             assert probe["axis"] in (None, pytest.approx(spectrum.axis[probe["point"]])), path
             assert probe.get("sample_contains", "") in spectrum.sample, path
+
+
+_STACKED = (
+    "{}\n5/14/2024 5:0{} PM\nWavelength (nm)\t10mm Absorbance\n//WLCalib: Shift \t0.2\t\n"
+    "220.0\t1\n220.5\t2\n221.0\t3\n\n"
+)
+_WITEC = "//Exported ASCII-File\n[Header]\nSizeGraph = 4\nXAxisUnit = rel. 1/cm\nDataUnit = CCD cts\n\n[Data]\n"
+
+
+def test_spectra_one_below_the_other_have_their_names_and_times():
+    text = _STACKED.format("broth", 4) + _STACKED.format("7", 5)
+    found = [(each.sample, each.acquired.minute, each.values.tolist(), each.value_unit) for each in parse(text)]
+    assert found == [("broth", 4, [1, 2, 3], "absorbance"), ("7", 5, [1, 2, 3], "absorbance")]
+    with pytest.raises(NotReadyError):
+        parse(text.rpartition("221.0")[0])
+
+
+def test_a_report_is_read_under_any_of_its_headings_and_without_its_standards():
+    text = (
+        "Sample\tDate and Time\tA280 (Abs)\t260/280\nbroth\t5/14/2024 5:04 PM\t1.5\t0.6\n\n"
+        "Sample ID\tCurve Type\tRef conc\tRef Abs\tStd 1 conc\nbroth\tInterp\t\t\t\n"
+    )
+    assert [(each.sample, each.acquired.hour, *each.axis, *each.values) for each in parse(text)] == [
+        ("broth", 17, 280, 1.5)
+    ]
+
+
+def test_witecs_header_gives_the_units_and_shows_a_cut():
+    points = "100\t5\n101\t6\n102\t7\n"
+    [spectrum] = parse(_WITEC + points + "103\t8\n")
+    assert (spectrum.axis_unit, spectrum.value_unit) == ("cm-1", "counts")
+    with pytest.raises(NotReadyError, match="3 of 4 points"):
+        parse(_WITEC + points)
+
+
+def test_each_row_of_an_ocean_series_has_its_time():
+    cells = "".join(f"\t{300 + point}" for point in range(8))
+    rows = "".join(f"10:11:1{second}.000\t155255467{second}000{cells}\n" for second in range(2))
+    series = parse(f"XAxis mode: Wavelengths\n>>>>>Begin Spectral Data<<<<<\n{cells}\n{rows}")
+    assert [(each.sample, each.acquired.timestamp(), each.values[0]) for each in series] == [
+        ("file:1", 1552554670, 300),
+        ("file:2", 1552554671, 300),
+    ]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from support.layouts import ENDPOINTS, RUNS, SKANIT_PAGES, WELLS, gen5, grid, softmax
+from support.layouts import ENDPOINTS, RUNS, SKANIT_PAGES, WELLS, across, down, gen5, grid, softmax
 from support.reading import as_workbook, document, parse
 from titerwatch.core.errors import NotReadyError, UnreadableError
 from titerwatch.drivers import formats
@@ -182,3 +182,68 @@ def test_a_grid_with_neither_title_nor_letters_is_read_unless_it_is_a_calculatio
 def test_a_scan_goes_on_past_a_wavelength_that_was_not_measured():
     [well] = parse(gen5("", "Spectrum\n\nWavelength\tA1\tA2\n300\t0.1\n310\n320\tOVRFLW\n"))
     np.testing.assert_array_equal([well.axis, well.values], [[300, 310, 320], [0.1, math.nan, math.inf]])
+
+
+_GLOW = "Read\tLuminescence Endpoint\n\tFilter Set 1\n\t    Emission: 620\n"
+_SPOTS = "1\t25\t\t0.1\n\t\t0.2\t\t0.3\n\n2\t25\t\t0.12\n\t\t0.22\t\t0.32\n\n"
+_ENVISION = "Plate information\nPlate,Repeat,Barcode,Label,Measinfo,\n1,1,,BCA(1),De=Abs Ex=N/A Em=450 nm,\n\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "wavelength", "unit"),
+    [
+        (gen5(_GLOW, "Results\n" + grid(0, end="|620")), 620, "luminescence"),
+        (gen5("Read\tAbsorbance Area Scan\n", "Results\n" + grid(0, end="|Mean OD [450]")), 450, "absorbance"),
+        (
+            gen5("Read\tAbsorbance Endpoint\n\tWavelengths:  450, 620\n", "Results\n" + grid(0, end="|450")),
+            450,
+            "absorbance",
+        ),
+        (grid(0, end="|450"), 450, "absorbance"),
+        (grid(0, end="|485,528"), 528, "fluorescence"),
+        (
+            "450\n\nTime\tT° 450\tA2\tB1\tB3\n" + across("0:00:00\t30") + "Results\n" + grid("9", end="|Max V [450]"),
+            450,
+            "absorbance",
+        ),
+        (softmax("PlateFormat", "Well Scan", "450", "\tTemperature\t1\t2\t3\n" + _SPOTS), 450, "absorbance"),
+        (_ENVISION + ",0.11,,\n0.21,,0.31,\n", 450, "absorbance"),
+        (_ENVISION + "Plate,Well,Signal,Result\n" + down("1,{},9,{}"), 450, "absorbance"),
+        ("Test name: a\nAbsorbance\nGroup,Well,Content,Raw Data (450)\n" + down("A,{},X1,{}"), 450, "absorbance"),
+    ],
+    ids=range(10),
+)
+def test_one_read_has_the_kind_and_wavelength_that_its_file_states(text, wavelength, unit):
+    assert wells(text) == [(sample, [wavelength], pytest.approx(values[:1]), unit) for sample, _, values, _ in EXPECTED]
+
+
+def test_a_bare_grid_counts_the_rows_that_were_not_read():
+    assert [well[0] for well in wells(_ENVISION + ",,,,\n,1,2,,\n,,,,\n")] == ["file:B02", "file:B03"]
+    with pytest.raises(NotReadyError):
+        parse(_ENVISION + ",,,,\n,1,2,,\n")
+
+
+def test_a_list_has_each_well_once_for_each_plate_wavelength_and_cycle():
+    assert wells("Well,Wavelength,Abs\n" + down("{0},450,{1}") + down("{0},620,{2}")) == EXPECTED
+    plates = parse("Plate,Well,OD450\n" + down("P1,{0},{1}") + down("P2,{0},{2}"))
+    assert [(well.metadata["plate"], *well.values) for well in plates[::3]] == [("P1", 0.11), ("P2", 0.12)]
+    cycles = parse("Well,Time [min],OD450\n" + down("{0},0,{1}") + down("{0},10,{2}"))
+    assert [(well.metadata["seconds"], *well.values) for well in cycles[::3]] == [("0", 0.11), ("600", 0.12)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (ENDPOINTS["gen5 list"].replace("\t620\t", "\tmy words\t"), "put the read's label back"),
+        (ENDPOINTS["gen5 grids"].replace("0.11\t\t450", "0.11\t\tmy words"), "line"),
+        (ENDPOINTS["any grids"].replace("Absorbance 620 nm", "my words"), "may be a read or a calculation"),
+    ],
+    ids=range(3),
+)
+def test_a_read_whose_label_is_overwritten_is_never_passed_over(text, cause):
+    with pytest.raises(UnreadableError, match=cause):
+        parse(text)
+
+
+def test_part_of_a_larger_plate_is_not_a_small_plate_cut_short():
+    assert len(parse("Absorbance, 96-well plate\n,1,2,3\nA,1,2,3\n")) == 3
