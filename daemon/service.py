@@ -1,6 +1,7 @@
 """Start the daemon's parts in order, and stop them in reverse."""
 
 import logging
+import socket
 import sys
 import threading
 from collections.abc import Callable
@@ -115,7 +116,7 @@ class _Service:
         """Put the config, its models and what it renames in the audit log, each under the name of its file's owner."""
         config, journal = prepared.config, self.journal
         settings = config.model_dump(mode="json", serialize_as_any=True, fallback=str)
-        settings["release"] = version("titerwatch")
+        settings |= {"release": version("titerwatch"), "host": socket.gethostname()}
         before = journal.changes.last("config")
         is_changed = before is None or before.detail != settings
         with journal.transaction():

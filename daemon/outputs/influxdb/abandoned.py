@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from titerwatch.daemon.outputs.influxdb.editions import Editions
-from titerwatch.daemon.outputs.influxdb.points import MEASUREMENTS, Point, tag_text
+from titerwatch.daemon.outputs.influxdb.points import MEASUREMENTS, NS_A_MICROSECOND, Point, tag_text
 from titerwatch.daemon.outputs.influxdb.server import QueryError, Row, Server, identifier, literal
 
 ABANDONED = "abandoned"
@@ -15,10 +15,18 @@ PAGE = 2000  # points that are moved at a time
 SEARCH_TIMEOUT_MS = 120_000  # for a query that reads all of a station's points
 
 
-def move_abandoned(server: Server, station: str, editions: Editions) -> None:
-    """Move each abandoned point of the station. Raise `QueryError` if the server will not read or delete."""
+def move_abandoned(server: Server, station: str, origin: int, editions: Editions) -> None:
+    """Move each abandoned point of the journal that began at `origin`. Raise `QueryError` if that cannot be done.
+
+    Points are told by their station and id, so those of another journal with this station would pass for abandoned.
+    """
     of_station = f'"station" = {literal(tag_text(station))}'
     server.query(f'DELETE FROM "{ABANDONED}" WHERE {of_station} AND time < 0')  # deletes nothing, if it may
+    of_others = f"{of_station} AND \"journal\" != '{origin}'"
+    if others := server.query(f'SELECT last("journal") FROM "edition" WHERE {of_others}', SEARCH_TIMEOUT_MS):
+        if others[0]["time"] >= origin * NS_A_MICROSECOND:
+            raise QueryError(f"another daemon has had the station {station} too; give each a `station` of its own")
+        of_station += f" AND time >= {origin * NS_A_MICROSECOND}"  # what is older is of the journal before this one
     for stream, measurements in MEASUREMENTS.items():
         for measurement in measurements:
             for condition in editions.abandoned(stream):
@@ -50,7 +58,7 @@ class _Move:
 
     def _copy(self, row: Row) -> Point:
         """Return a row as a point that says where it was. JSON does not keep 1.0 from 1, so each number is a float."""
-        tags = {tag: row.get(tag) or "" for tag in self._tags} | {"measurement": self._measurement}
+        tags = {tag: row.get(tag) or "" for tag in self._tags} | {"origin": self._measurement}
         fields = {
             key: float(value) if type(value) is int else value
             for key, value in row.items()

@@ -24,7 +24,7 @@ class Statement:
     """Keeps one station's `edition` point in the database."""
 
     def __init__(self, server: Server, station: str, origin: int, editions: Editions) -> None:
-        self._server, self._station, self._origin, self._editions = server, station, str(origin), editions
+        self._server, self._station, self._origin, self._editions = server, station, origin, editions
         self._time_ns = 0  # of the latest point that is known to state this edition
         self._is_tidy = False  # whether the database is known to have no abandoned points in the way
 
@@ -48,7 +48,7 @@ class Statement:
         self._is_tidy = self._is_tidy or self._tidy()
         time_ns, name = now() * NS_A_MICROSECOND, self._editions.names[-1]
         conditions: dict[str, str] = {stream: f"AND {self._editions.standing(stream)}" for stream in MEASUREMENTS}
-        fields = {"journal": self._origin, "name": name, "tidy": self._is_tidy, **conditions}
+        fields = {"journal": str(self._origin), "name": name, "tidy": self._is_tidy, **conditions}
         points = [Point("edition", time_ns, tags={}, fields=fields)]
         if not self._is_tidy:  # version 3 does not say what a condition on a tag gives until a point has that tag
             restored_ns = self._editions.restores[-1].time * NS_A_MICROSECOND
@@ -69,7 +69,7 @@ class Statement:
         """Move abandoned points away, and return whether that was done. Delivery never waits for it to succeed."""
         if self._editions.restores:
             try:
-                move_abandoned(self._server, self._station, self._editions)
+                move_abandoned(self._server, self._station, self._origin, self._editions)
             except (QueryError, TryLaterError) as error:
                 log.info("%s keeps the points from before the restore: %s", self._server.name, error)
                 return False

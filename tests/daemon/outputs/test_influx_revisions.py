@@ -305,9 +305,12 @@ def test_on_a_mock_of_3_a_long_view_keeps_within_the_limit_and_an_idle_day_blank
 
 
 def test_each_state_folder_has_a_station_of_its_own_and_keeps_the_one_it_had(tmp_path):
-    def station_after(state, **influxdb):
+    def station_after(state, host=None, is_restored=False, **influxdb):
+        config = {"state": state, "outputs": {"influxdb": influxdb}} | ({"host": host} if host else {})
         with journal.transaction():
-            journal.changes.add("test", "config", "", {"state": state, "outputs": {"influxdb": influxdb}})
+            if is_restored:
+                journal.changes.add("test", "restore", "", {})
+            journal.changes.add("test", "config", "", config)
         return usual_station(journal)
 
     with Journal.open(tmp_path) as journal:
@@ -316,4 +319,29 @@ def test_each_state_folder_has_a_station_of_its_own_and_keeps_the_one_it_had(tmp
         assert first != station_after("/var/lib/b")
         assert first == station_after("/var/lib/a")
         station_after("/var/lib/a", station="as 0.1.0 named it")
-        assert station_after("/var/lib/a", station=None) == "as 0.1.0 named it"
+        assert station_after("/var/lib/a", "pc-1", station=None) == "as 0.1.0 named it"
+        clone = station_after("/var/lib/a", "pc-2")
+        assert clone.startswith("pc-2-")
+        assert station_after("/srv/new", "pc-3", is_restored=True) == clone
+
+
+@pytest.mark.parametrize("runs_beside", [True, False])
+def test_a_restore_moves_no_point_of_another_journal_with_its_station(influx, model_path, tmp_path, runs_beside):
+    with Desk(tmp_path / "other", model_path) as other:
+        other.play(5, 6, 7, at=START)
+        if not runs_beside:
+            send_all(influx, other.journal)
+        with Desk(tmp_path / "own", model_path) as own:
+            if runs_beside:
+                send_all(influx, other.journal)
+            own.play(8)
+            own.command("backup", tmp_path / "backup")
+            own.play(9)
+            send_all(influx, own.journal)
+    for file in tmp_path.glob("own/journal.sqlite*"):
+        file.unlink()
+    output("restore", own.config_path, tmp_path / "backup")
+    with Journal.open(tmp_path / "own") as journal:
+        send_all(influx, journal)
+    values = [round(row["value"]) for row in influx.query("SELECT value FROM result")]
+    assert values == ([5, 6, 7, 8, 9] if runs_beside else [5, 6, 7, 8])
