@@ -10,6 +10,7 @@ from titerwatch.core.text.units import readable
 
 Quality = Literal["good", "uncertain", "bad"]
 PROBABILITY = "probability"  # the unit of a class's result
+BELOW_LOQ = "below the quantitation limit"  # how that reason of a result begins
 # The keys of a result that are left out of the one record that a classifier gives for all its classes.
 PER_ANALYTE = frozenset({"analyte", "unit", "value", "low", "high", "cv", "calibrated", "instruments"})
 

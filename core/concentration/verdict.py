@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from titerwatch.core.concentration.gauges import Gauge
 from titerwatch.core.concentration.manifest import Head
-from titerwatch.core.result import Doubt, Result, any_is_bad, verdict
+from titerwatch.core.result import BELOW_LOQ, Doubt, Result, any_is_bad, verdict
 from titerwatch.core.spectral.health import NO_NUMBER, Health
 from titerwatch.core.text.roles import Role
 from titerwatch.core.text.units import readable
@@ -171,4 +171,4 @@ def _range_doubts(head: Head, value: float, is_outside: bool, dilution: float) -
         least, most = (readable(end * dilution) for end in head.calibrated)
         yield Doubt("uncertain", f"outside the calibrated range of {least} to {most} {head.unit}")
     if head.loq is not None and value < head.loq:
-        yield Doubt("uncertain", f"below the quantitation limit of {readable(head.loq * dilution)} {head.unit}")
+        yield Doubt("uncertain", f"{BELOW_LOQ} of {readable(head.loq * dilution)} {head.unit}")

@@ -97,3 +97,8 @@ def _learn_each(histories: dict[str, list[GoodReading]], monitor: Monitor, analy
 def basis_of(monitor: Monitor, model: str) -> str:
     """Return what limits belong to: one model and one set of drift settings."""
     return f"{model} {monitor.drift.model_dump_json(exclude_defaults=True)}"
+
+
+def settings_in(basis: str) -> str:
+    """Return the drift settings of a basis, without its model."""
+    return basis.partition(" ")[2]

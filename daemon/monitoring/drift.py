@@ -63,11 +63,18 @@ class DriftWatch:
         steps, self._steps = self._steps, []
         return steps
 
-    def start_anew(self, limits: Limits | None, set_point: SetPoint, now: int) -> None:
-        """Chart against these limits from here on; or, given none, learn from the next readings."""
-        self.stand_down(now, "the model, the drift settings or the limits have changed")
-        memory = self.memory
-        memory.chart, memory.anchor = DriftState(chart=memory.chart.chart), None
+    def start_anew(self, limits: Limits | None, set_point: SetPoint, now: int, is_same_process: bool = False) -> None:
+        """Chart against these limits from here on; or, given none, learn from the next readings.
+
+        Where only the model has changed, a process that had no level still has none.
+        """
+        memory, reason = self.memory, "the model, the drift settings or the limits have changed"
+        moved_for = memory.chart.moved_for if is_same_process and self.unwatched.stands and not limits else 0
+        if is_same_process and not limits:
+            self.rest(now, reason)
+        else:
+            self.stand_down(now, reason)
+        memory.chart, memory.anchor = DriftState(chart=memory.chart.chart, moved_for=moved_for), None
         self.go_on_with(limits, [])
         self._steps.append(DriftStep(forgets_history=True))
         self.aim(set_point)
@@ -111,7 +118,8 @@ class DriftWatch:
         """Chart a sound reading, which has this value."""
         memory, alarm, result = self.memory, self.alarm, reading.result
         is_good = result.quality == "good"
-        step = self.chart.observe(reading.time, value - memory.shift, reading.width, is_good, memory.batch)
+        charted = value - memory.shift
+        step = self.chart.observe(reading.time, charted, reading.width, is_good, memory.batch, reading.is_faint)
         if step.drift and (memory.direction != step.drift.direction or not alarm.stands):
             memory.drifting[memory.batch] = step.drift.direction
             inquiry = reading.inquiry(step.drift.since, self.normal_until)
@@ -120,6 +128,8 @@ class DriftWatch:
             memory.drifting.pop(memory.batch, None)
             if not memory.drifting:
                 alarm.clear(reading.time, f"{result.analyte} is back on target", value)
+        if step.drops_limits:
+            self.rest(reading.time, f"{result.analyte} goes on moving as a batch does, so it has no level to drift from")
         if step.is_moving:
             self.unwatched.raise_(reading.time, no_level(result.analyte, alarm.key.subject))
         elif step.learned:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from titerwatch.core.result import Result
+from titerwatch.core.result import BELOW_LOQ, Result
 from titerwatch.core.text.names import NAMED_BY
 from titerwatch.daemon.monitoring.causes import Inquiry
 
@@ -79,6 +79,14 @@ class Reading(NamedTuple):
     def width(self) -> float:
         """Return the width of the value's interval."""
         return 0.0 if self.result.value is None else (self.result.high or 0.0) - (self.result.low or 0.0)
+
+    @property
+    def is_faint(self) -> bool:
+        """Return whether a concentration model's value cannot be told from zero, or is too low to quantify."""
+        result = self.result
+        if result.value is None or result.calibrated is None or self.answer.well:
+            return False
+        return abs(result.value) < self.width or any(reason.startswith(BELOW_LOQ) for reason in result.reasons)
 
     def as_check(self) -> Reading:
         """Return the reading as one of an assay's reagents, which is of no batch and no phase."""

@@ -9,7 +9,9 @@ import msgspec
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.monitoring.charts.chart import Chart, Direction, Side
-from titerwatch.daemon.monitoring.charts.history import GoodReading, has_no_level
+from titerwatch.daemon.monitoring.charts.estimates import pulled_in, robust_spread
+from titerwatch.daemon.monitoring.charts.history import GoodReading, has_no_level, values_of
+from titerwatch.daemon.monitoring.charts.lag import Lag
 from titerwatch.daemon.monitoring.charts.limits import ABSURD, DriftSettings, Limits
 from titerwatch.daemon.monitoring.charts.maturing import MOST_READINGS, next_review, review
 
@@ -25,6 +27,8 @@ class DriftState(msgspec.Struct):
     is_drifting: bool = False  # past a limit, and not back since
     excursions: list[tuple[int, int]] = []  # slices of the history that led up to a drift, in order
     moved_for: int = 0  # the microseconds of all the baselines that plainly moved
+    held: tuple[int, float] | None = None  # since when, and at what level, if that is more than a history can hold
+    lag: Lag | None = None  # None if the limits were not learned unasked
 
 
 class Drift(NamedTuple):
@@ -45,6 +49,7 @@ class DriftStep(NamedTuple):
     remembered: GoodReading | None = None  # just appended to the history
     forgets_history: bool = False  # the stored history can be deleted
     is_moving: bool = False  # the baseline has just been dropped, as it plainly rises or falls
+    drops_limits: bool = False  # they were learned from a lag phase
 
 
 class DriftChart:
@@ -71,14 +76,40 @@ class DriftChart:
         self.state.chart = Chart(started=self.state.chart.started if keeps_start else None)
         self.state.is_drifting = False
 
-    def observe(self, time: int, value: float, width: float, is_good: bool, batch: str) -> DriftStep:
-        """Chart a reading, learn from it if it is good and the limits are not frozen, and return what it has done."""
+    def observe(
+        self, time: int, value: float, width: float, is_good: bool, batch: str, is_faint: bool = False
+    ) -> DriftStep:
+        """Chart a reading, and return what it has done. A faint one cannot be told from zero, and counts as good."""
+        state, was_drifting = self.state, self.state.is_drifting
+        if self.limits is None if state.lag is None else batch and not state.lag.is_named:
+            state.lag = Lag(began=time, is_named=bool(batch))
+        step = self._chart(GoodReading(time, value, width, batch), is_good or is_faint)
+        if not (state.lag and self._settings.set_point(self._analyte) is None):
+            return step
+        state.lag.take(time, value, width, is_faint)
+        if not (self.limits and state.is_drifting):
+            state.lag.spans = []
+            return step
+        rise = step.drift if step.drift and step.drift.direction == "up" and not was_drifting else None
+        has_set_off = rise and state.lag.has_set_off_from_zero(rise.since, time)
+        if has_set_off or (batch and state.lag.keeps_moving(time, value, self.limits)):
+            return self._drop_limits(moved_for=time - state.lag.began)
+        return step
+
+    def _drop_limits(self, moved_for: int) -> DriftStep:
+        """Give up limits that were learned from a lag phase, and return the step that says so."""
+        self.restart(keeps_start=True)
+        self.limits, self.state.moved_for = None, moved_for
+        return self._forget(DriftStep(is_moving=True, drops_limits=True))
+
+    def _chart(self, reading: GoodReading, is_good: bool) -> DriftStep:
+        """Move the sums, learn from the reading if it is good and the limits are not frozen, and return the step."""
+        time, value = reading.time, reading.value
         step = DriftStep(self._advance(value, time), self.state.chart.is_back)
         if not self._is_maturing:
             return self._forget(step) if self.history else step
         if not is_good or self.state.is_drifting or not abs(value) < ABSURD:
             return step
-        reading = GoodReading(time, value, width, batch)
         self.history.append(reading)
         step = step._replace(remembered=reading)
         return self._review(step, time) if self._is_review_due() else step
@@ -162,11 +193,21 @@ class DriftChart:
 
     def _wait_for_a_level(self, step: DriftStep) -> DriftStep | None:
         """Return the step of a baseline that gives no first limits, since the process moves; or None, if it may."""
-        lasted = self.history[-1].time - self.history[0].time
-        if has_no_level(self.history, self._settings, self._analyte):
-            self.state.moved_for += lasted
+        state, values = self.state, values_of(self.history).clip(-ABSURD, ABSURD)
+        level = float(pulled_in(values).mean())
+        since, held_level = state.held or (self.history[0].time, level)
+        lasted = self.history[-1].time - since
+        has_left = abs(level - held_level) > robust_spread(values)
+        if has_left or has_no_level(self.history, self._settings, self._analyte, has_moved=state.moved_for > 0):
+            state.moved_for, state.held = state.moved_for + lasted, None
             return self._forget(step)._replace(is_moving=True)
-        return step if lasted < STEADY_TIMES * self.state.moved_for and not self._is_history_full else None
+        if lasted >= STEADY_TIMES * state.moved_for:
+            state.held = None
+            return None
+        if self._is_history_full:
+            state.held = since, held_level
+            return self._forget(step)
+        return step
 
     def _adopt(self, limits: Limits, time: int) -> None:
         """Take up new limits. Each sum keeps its share of its limit, so that no evidence of a drift is lost."""

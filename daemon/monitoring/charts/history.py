@@ -7,7 +7,7 @@ import numpy as np
 
 from titerwatch.core.arrays import Floats
 from titerwatch.daemon.monitoring.charts.limits import ABSURD, DriftSettings, Limits, Run, learn, runs_by_batch
-from titerwatch.daemon.monitoring.charts.moving import is_moving
+from titerwatch.daemon.monitoring.charts.moving import is_moving, sweeps_from_zero
 
 LEAST_SPREAD_SHARE = 0.005  # of the interval's width, so that a constant baseline does not alarm on the last digit
 
@@ -26,10 +26,12 @@ def learn_from(history: Sequence[GoodReading], settings: DriftSettings, analyte:
     return learn(runs_of(history, values_of(history)), settings, analyte, least_spread_of(history))
 
 
-def has_no_level(history: Sequence[GoodReading], settings: DriftSettings, analyte: str) -> bool:
+def has_no_level(history: Sequence[GoodReading], settings: DriftSettings, analyte: str, has_moved: bool = False) -> bool:
     """Return whether a target is to be learned from these readings, and they plainly move."""
-    is_learned = settings.set_point(analyte) is None
-    return is_learned and is_moving(runs_of(history, values_of(history)), least_spread_of(history))
+    if not history or settings.set_point(analyte) is not None:
+        return False
+    values, runs = values_of(history), runs_of(history, values_of(history))
+    return is_moving(runs, least_spread_of(history)) or sweeps_from_zero(values, _usual_width(history), has_moved)
 
 
 def values_of(history: Sequence[GoodReading]) -> Floats:
@@ -45,6 +47,11 @@ def runs_of(history: Sequence[GoodReading], values: Floats) -> list[Run]:
 
 def least_spread_of(history: Sequence[GoodReading]) -> float:
     """Return the spread below which differences between these readings mean nothing."""
+    return LEAST_SPREAD_SHARE * _usual_width(history)
+
+
+def _usual_width(history: Sequence[GoodReading]) -> float:
+    """Return the median width of the readings' intervals."""
     widths = np.array([reading.width for reading in history], dtype=float)
     widths = widths[np.abs(widths) < ABSURD]
-    return LEAST_SPREAD_SHARE * float(np.median(widths)) if len(widths) else 0.0
+    return float(np.median(widths)) if len(widths) else 0.0

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from titerwatch.core.arrays import Floats
 from titerwatch.daemon.monitoring.charts.estimates import cautious_autocorrelation, pulled_in
 from titerwatch.daemon.monitoring.charts.limits import ABSURD, Run
 
@@ -11,6 +12,8 @@ FITTED = 3  # a parabola's terms, for each batch
 LEAST_READINGS = 2 * FITTED  # of a batch that counts
 # The parabolas explain nearly all the variance; or half of it, by far more than wander would (a ratio like Fisher's F).
 NEARLY_ALL, HALF, SURE = 0.9, 0.5, 20.0
+FAR_WIDTHS = 4  # of the results' intervals, for a value to be far from zero
+FEW, ON_THE_WAY = 0.02, 0.15  # shares of the readings: those at either end, and those between in a gradual rise
 
 
 def is_moving(runs: Sequence[Run], least_spread: float = 0.0) -> bool:
@@ -33,3 +36,16 @@ def is_moving(runs: Sequence[Run], least_spread: float = 0.0) -> bool:
     autocorrelation = cautious_autocorrelation(residuals)
     wander = (1 + autocorrelation) / (1 - autocorrelation)
     return explained / ((FITTED - 1) * len(curves)) >= SURE * noise * wander
+
+
+def sweeps_from_zero(values: Floats, width: float, has_moved: bool) -> bool:
+    """Return whether readings go between zero and far above it, as a row of batches does that nobody has named.
+
+    Unless the process is known to move, it must do so by degrees, which a line that is rinsed now and then does not.
+    """
+    least, most = np.quantile(values.clip(-ABSURD, ABSURD), [FEW, 1 - FEW])
+    if not (abs(least) < width and most > FAR_WIDTHS * width):
+        return False
+    is_between = (most / 5 < values) & (values < 4 * most / 5)
+    is_gradual = np.median(np.abs(np.diff(values.clip(least, most)))) < width
+    return has_moved or bool(is_gradual and is_between.mean() >= ON_THE_WAY)

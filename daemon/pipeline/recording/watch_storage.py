@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from titerwatch.core.result import PROBABILITY
-from titerwatch.daemon.commands.limits import basis_of
+from titerwatch.daemon.commands.limits import basis_of, settings_in
 from titerwatch.daemon.commands.set_points import plan_of
 from titerwatch.daemon.config.file import Monitor
 from titerwatch.daemon.journal.stores.watching import AnalyteState, SeriesKey, Span
@@ -150,13 +150,14 @@ class StoredWatch:
             watch.go_on_with(limits, self._journal.watching.baseline(key))
             return
         watch.memory.limits_change = change
-        watch.start_anew(limits, state.schedule.set_point, now())
+        is_new_model = state.basis != self._basis and settings_in(state.basis) == settings_in(self._basis)
+        watch.start_anew(limits, state.schedule.set_point, now(), is_same_process=is_new_model)
 
     def _store_steps(self, key: SeriesKey, watch: DriftWatch) -> None:
         """Store the limits and the history that a drift watch has gained."""
         store = self._journal.watching
         for step in watch.take_steps():
-            if step.learned:
+            if step.learned or step.drops_limits:
                 detail = {"analyte": key.analyte, "source": key.source, "basis": self._basis, "limits": step.learned}
                 watch.memory.limits_change = self._journal.changes.add("titerwatch", "limits", key.monitor, detail)
             if step.remembered:
