@@ -5,7 +5,7 @@ from typing import NamedTuple
 from titerwatch.daemon.monitoring.charts.limits import DriftSettings
 from titerwatch.daemon.monitoring.events import AlarmKey
 from titerwatch.daemon.monitoring.phases import phase_named
-from titerwatch.daemon.monitoring.set_points import Plan
+from titerwatch.daemon.monitoring.set_points import Plan, Schedule
 from titerwatch.daemon.monitoring.specification import Band, Specification
 
 
@@ -25,6 +25,14 @@ class Rules(NamedTuple):
         """Return the bands that hold during a phase, by their kinds of alarm."""
         specification = phase_named(self.plan.phases, phase).limits.get(self.analyte, self.specification)
         return specification.bands if specification else {}
+
+    def bands_on_schedule(self, schedule: Schedule) -> dict[str, Band]:
+        """Return the latest reading's bands. While it settles, they take in those of the phase before."""
+        bands = self.bands(schedule.phase or "")
+        if schedule.left_phase is None or schedule.time >= schedule.settled:
+            return bands
+        earlier = self.bands(schedule.left_phase)
+        return {kind: band.spanning(earlier[kind]) for kind, band in bands.items() if kind in earlier}
 
     def alarm_keys(self, monitor: str, source: str) -> dict[str, AlarmKey]:
         """Return the alarms that these rules can raise, by kind. A monitor's classes share one verdict."""

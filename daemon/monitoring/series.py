@@ -14,7 +14,7 @@ from titerwatch.daemon.monitoring.readings import Reading
 from titerwatch.daemon.monitoring.rules import Rules
 from titerwatch.daemon.monitoring.set_points import Schedule
 from titerwatch.daemon.monitoring.smoothing import Smoother
-from titerwatch.daemon.monitoring.specification import Band, SpecificationCheck
+from titerwatch.daemon.monitoring.specification import SpecificationCheck
 from titerwatch.daemon.monitoring.turns import Turns
 from titerwatch.daemon.monitoring.vessels import VesselWatches
 
@@ -95,7 +95,7 @@ class Series:
     def _hold_to_bands(self, readings: Sequence[Reading], is_late: bool) -> None:
         """Hold a round against the specification and the warning limits of its phase."""
         answer, normal_until = readings[0].answer, self.drift.shared.normal_until
-        bands = self.rules.bands(answer.phase) if is_late else self._present_bands(answer.time)
+        bands = self.rules.bands(answer.phase) if is_late else self.rules.bands_on_schedule(self.state.schedule)
         for kind, check in self._band_checks.items():
             alarm, band = self.alarms[kind], bands.get(kind)
             if band and is_late:
@@ -104,15 +104,6 @@ class Series:
                 check.observe(readings, band, alarm, normal_until, self.state.turns)
             elif not is_late:
                 alarm.clear(answer.time, f"{self._subject} has no such limits at present")
-
-    def _present_bands(self, time: int) -> dict[str, Band]:
-        """Return the present phase's bands. On the way to its set point, they take in those of the phase before."""
-        schedule = self.state.schedule
-        bands = self.rules.bands(schedule.phase or "")
-        if schedule.left_phase is None or time >= schedule.settled:
-            return bands
-        earlier = self.rules.bands(schedule.left_phase)
-        return {kind: band.spanning(earlier[kind]) for kind, band in bands.items() if kind in earlier}
 
     def _follow(self, reading: Reading, is_charted: bool) -> float | None:
         """Count a reading that came in order as suspect or sound. Chart a sound one, and return its smoothed value."""

@@ -8,6 +8,7 @@ from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.report.alarms import find_alarms
 from titerwatch.daemon.report.changes import BatchLog
+from titerwatch.daemon.report.continuous import is_continuous
 from titerwatch.daemon.report.figures import analyte_figures, models_used
 from titerwatch.daemon.report.lab import BatchLab
 from titerwatch.daemon.report.records import MonitorSummary, Report
@@ -50,7 +51,7 @@ def _add_monitor(report: Report, scope: Scope) -> None:
         monitor=scope.monitor,
         start=scope.life.start,
         end=_end_of(scope.life, report.made),
-        continuous=has_limits and _is_continuous(scope),
+        continuous=has_limits and is_continuous(scope),
         seconds_out_of_specification=seconds_in(findings.out_of_specification),
         seconds_unwatched=seconds_in(findings.unwatched),
         has_limits=has_limits,
@@ -83,9 +84,3 @@ def _has_limits(scope: Scope) -> bool:
     return bool(settings.alarm_classes or (settings.limits and not scope.rows)) or any(
         map(scope.specification, scope.rows)
     )
-
-
-def _is_continuous(scope: Scope) -> bool:
-    """Return whether the monitor watches a flow. One that follows a course watches a vessel, and plates are samples."""
-    follows_course = scope.settings_at(scope.life.start).drift.target == "course"
-    return not follows_course and not any(row.tunnel or row.replicates for row in scope.rows)

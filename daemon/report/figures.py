@@ -11,6 +11,7 @@ import numpy as np
 
 from titerwatch.core.result import PROBABILITY
 from titerwatch.daemon.monitoring.courses.position import Position
+from titerwatch.daemon.monitoring.specification import Band
 from titerwatch.daemon.report.golden import golden_course
 from titerwatch.daemon.report.records import Analyte, ModelUse, PhaseFigures, Point
 from titerwatch.daemon.report.scope import Row, Scope, Series, mean_of
@@ -92,6 +93,8 @@ def _thinned(rows: Sequence[Row]) -> Sequence[Row]:
 def _point(scope: Scope, row: Row) -> Point:
     """Return a result as a point of its course. One that could not be judged has no value there."""
     band = scope.specification(row)
+    lower_limit, upper_limit = _ends(band)
+    lower_warning, upper_warning = _ends(scope.warning_limits(row))
     return Point(
         time=row.time,
         value=row.value if row.is_judged else None,
@@ -101,6 +104,13 @@ def _point(scope: Scope, row: Row) -> Point:
         bound=row.as_result().bound_text if row.is_judged else "",
         out_of_specification=bool(row.is_judged and band and band.breach_by(row.as_result())),
         tunnel=msgspec.json.decode(row.tunnel, type=Position) if row.tunnel else None,
-        lower_limit=band.low if band and math.isfinite(band.low) else None,
-        upper_limit=band.high if band and math.isfinite(band.high) else None,
+        lower_limit=lower_limit,
+        upper_limit=upper_limit,
+        lower_warning=lower_warning,
+        upper_warning=upper_warning,
     )
+
+
+def _ends(band: Band | None) -> list[float | None]:
+    """Return a band's lower and upper limit, with None for one that it lacks."""
+    return [limit if math.isfinite(limit) else None for limit in (band.low, band.high)] if band else [None, None]

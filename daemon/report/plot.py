@@ -97,6 +97,13 @@ class Plot:
             *self._lines(self._points, lambda point: point.upper_limit),
         ]
 
+    def warning_limits(self) -> list[str]:
+        """Return the lines of the warning limits."""
+        return [
+            *self._lines(self._points, lambda point: point.lower_warning),
+            *self._lines(self._points, lambda point: point.upper_warning),
+        ]
+
     def golden(self) -> list[str]:
         """Return the line of the golden batches at their usual pace, if the batch had any."""
         return [" ".join(self._corner(point.time, point.value) for point in self._golden)] if self._golden else []
@@ -129,7 +136,7 @@ class Plot:
         """Return the lowest and the highest value on the axis, which takes in everything that is drawn."""
         drawn: list[float | None] = [*(value for _, value in self._lab), *(point.value for point in self._golden)]
         for point in self._points:
-            drawn += [point.value, point.lower_limit, point.upper_limit]
+            drawn += [point.value, point.lower_limit, point.upper_limit, point.lower_warning, point.upper_warning]
             if point.tunnel:
                 drawn += [point.tunnel.low, point.tunnel.high]
         values = [value for value in drawn if value is not None and math.isfinite(value)] or [0.0]

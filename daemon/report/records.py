@@ -89,6 +89,8 @@ class Point(msgspec.Struct, frozen=True):
     tunnel: Position | None
     lower_limit: float | None  # of the specification that it was held to
     upper_limit: float | None
+    lower_warning: float | None  # and of the warning limits
+    upper_warning: float | None
 
 
 class GoldenPoint(msgspec.Struct, frozen=True):

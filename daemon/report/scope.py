@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cache
+from itertools import groupby
 from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
@@ -11,14 +11,17 @@ import msgspec
 
 from titerwatch.core.result import Quality, Result
 from titerwatch.daemon.commands.batches.history import History, Run
+from titerwatch.daemon.commands.set_points import plan_of
 from titerwatch.daemon.config.file import Config, Monitor
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.results import select_between
 from titerwatch.daemon.monitoring.readings import replicate_key
+from titerwatch.daemon.monitoring.rules import Rules
+from titerwatch.daemon.monitoring.set_points import Schedule
 from titerwatch.daemon.monitoring.specification import Band
 from titerwatch.daemon.times import EVER
 
-_JUDGING_KEYS = "limits", "phases", "silence_seconds", "alarm_classes"  # of a monitor
+_JUDGING_KEYS = "limits", "phases", "silence_seconds", "alarm_classes", "settling_minutes"  # of a monitor
 
 
 class Row(NamedTuple):
@@ -99,7 +102,7 @@ class Scope:
         self.rows = sorted(self._sample_rows(), key=attrgetter("time", "id"))
         self.series = self._series()
         self._settings = list(self._recorded_settings()) or [(0, config.monitors[self.monitor])]
-        self._band_under = cache(self._band)
+        self._bands = {row.id: bands for series in self.series for row, bands in self._bands_along(series)}
         self.quiet_runs = [
             Run(start, until)
             for start, until, _, phase in history.periods.stretches()
@@ -112,7 +115,11 @@ class Scope:
 
     def specification(self, row: Row) -> Band | None:
         """Return the limits that a result was held to, if any."""
-        return self._band_under(self._version_at(row.stored), row.analyte, row.phase)
+        return self._bands[row.id].get("specification")
+
+    def warning_limits(self, row: Row) -> Band | None:
+        """Return the warning limits that a result was held to, if any."""
+        return self._bands[row.id].get("warning")
 
     def is_quiet(self, phase: str, time: int) -> bool:
         """Return whether no reading was expected in this phase, by the settings of that time."""
@@ -135,11 +142,19 @@ class Scope:
         """Return the place of the settings that held at this time; or of the first, if it is before all."""
         return max(bisect_right(self._settings, time, key=lambda entry: entry[0]) - 1, 0)
 
-    def _band(self, version: int, analyte: str, phase: str) -> Band | None:
-        """Return an analyte's specification in a phase, under one version of the settings."""
-        _, settings = self._settings[version]
-        specification = settings.specification(analyte, phase)
-        return specification.bands.get("specification") if specification else None
+    def _bands_along(self, series: Series) -> Iterator[tuple[Row, dict[str, Band]]]:
+        """Yield each result with its bands, as the daemon had them: wider while the process settled into a phase."""
+        analyte, start = series.analyte, self.life.start
+        schedule = Schedule(phase=self.history.periods.at(start - 1).phase, time=start)
+        if not schedule.phase:  # nothing came before that the process could be settling from
+            schedule = Schedule()
+        for version, rows in groupby(series.rows, key=lambda row: self._version_at(row.stored)):
+            _, settings = self._settings[version]
+            plan = plan_of(self.journal, self.monitor, settings, analyte)
+            rules = Rules(analyte, specification=settings.limits.get(analyte), plan=plan)
+            for row in rows:
+                schedule.advance(plan, analyte, row.time, row.phase)
+                yield row, rules.bands_on_schedule(schedule)
 
     def _sample_rows(self) -> Iterator[Row]:
         """Yield the batch's results of samples, under each name that the monitor has had."""
