@@ -54,12 +54,10 @@ def learn(
 ) -> None:
     """Set new drift limits: from good batches, from a span of time, or else from the next readings."""
     from titerwatch.daemon.commands.requests import Learn
+    from titerwatch.daemon.config.file import load_config
 
-    start, end = shared.moment(since), shared.moment(until)
-    send_command(
-        config,
-        Learn(chosen_monitor(config, monitor), reason, start=start, end=end, batches=batch or [], is_course=course),
-    )
+    start, end, name = shared.moment(since), shared.moment(until), load_config(config).meant_monitor(monitor)
+    send_command(config, Learn(name, reason, start=start, end=end, batches=batch or [], is_course=course))
 
 
 def set_point(

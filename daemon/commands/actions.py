@@ -62,7 +62,8 @@ def _act(command: commands.Command, user: str, config: Config, journal: Journal)
             monitors = _named_or_all(config, command.monitors) if command.monitors else []
             return record_review(config, journal, monitors, command, user)
         case commands.Learn():
-            return list(learn_limits(journal, monitor_named(config, command.monitor), command, user))
+            of_each = (replace(command, monitor=name) for name in config.monitors_called(command.monitor))
+            return [line for own in of_each for line in learn_limits(journal, config, own, user)]
         case commands.SetPoint():
             monitors = _named_or_all(config, command.monitors)
             return [declare_set_point(journal, name, config.monitors[name], command, user) for name in monitors]

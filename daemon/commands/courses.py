@@ -1,10 +1,11 @@
 """Learn a monitor's course from the golden batches that a person names, and find the one that is in force."""
 
 from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.commands.requests import Learn
-from titerwatch.daemon.config.file import Monitor
+from titerwatch.daemon.config.file import Config, Monitor
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.courses import CourseEntry, Scope
 from titerwatch.daemon.journal.writer import Journal
@@ -13,18 +14,29 @@ from titerwatch.daemon.monitoring.courses.wording import describe
 from titerwatch.daemon.times import EVER, now
 
 
-def learn_courses(journal: Journal, monitor: Monitor, command: Learn, user: str) -> Iterator[str]:
+class _Golden(NamedTuple):
+    """A golden batch, and the monitor that has its results."""
+
+    monitor: str
+    batch: str
+
+
+def learn_courses(journal: Journal, config: Config, command: Learn, user: str) -> Iterator[str]:
     """Record a course for each source that has measured the golden batches. Yield a line about each."""
-    name = command.monitor
+    name, monitor = command.monitor, config.monitors[command.monitor]
     if not monitor.drift.enabled:
         raise TiterwatchError(f"{name} has `drift: false` in the config, so a course would not be watched")
-    batches = _golden_batches(journal, command)
-    units = _units(journal, name, batches)
+    golden = _golden_batches(journal, config, command)
+    units = _units(journal, name, golden.values())
     sources = _sources(journal, name)
     refusals = {}
     for source in sources:
         scope = Scope(name, source if len(sources) > 1 else None, list(units), monitor.phases)
-        measured = {batch: samples for batch in batches if (samples := journal.courses.samples(scope, batch))}
+        measured = {
+            label: samples
+            for label, (owner, batch) in golden.items()
+            if (samples := journal.courses.samples(scope._replace(monitor=owner), batch))
+        }
         try:
             course = learn_course(measured, scope.analytes, monitor.drift.false_alarms)
         except TiterwatchError as error:
@@ -67,22 +79,32 @@ def _sources(journal: Journal, name: str) -> list[str]:
     return sorted({source for by_source in states for source in by_source})
 
 
-def _golden_batches(journal: Journal, command: Learn) -> list[str]:
-    """Return the batches that the command names or, if it names none, all; but only those wholly within its span."""
+def _golden_batches(journal: Journal, config: Config, command: Learn) -> dict[str, _Golden]:
+    """Return by label the batches that the command names or, if it names none, all; but only those within its span.
+
+    A vessel that has not run a named batch takes it from the other vessels of its monitor.
+    """
     if not (command.batches or command.start or command.end):
         raise TiterwatchError("a course is learned from good batches: name them with --batch")
-    start, end = command.start or 0, command.end or EVER
-    within = [
-        batch.name for batch in journal.batches.of_monitor(command.monitor) if start <= batch.start <= batch.end <= end
-    ]
-    golden = [batch for batch in reversed(within) if batch in (command.batches or within)]
-    check_count(len(golden), len(journal.watching.analytes(command.monitor)))
+    name, start, end = command.monitor, command.start or 0, command.end or EVER
+    vessels = config.monitors_called(name.removesuffix(f".{config.monitors[name].vessel}"))
+    spans = {owner: journal.batches.of_monitor(owner) for owner in (name, *vessels)}
+    if unknown := set(command.batches) - {batch.name for batches in spans.values() for batch in batches}:
+        raise TiterwatchError(f"{name} has no results of the batch {min(unknown)}")
+    own = {batch.name for batch in spans[name]}
+    golden = {}
+    for owner, batches in spans.items():
+        wanted = set(command.batches or own) if owner == name else set(command.batches) - own
+        for batch in reversed(batches):
+            if batch.name in wanted and start <= batch.start <= batch.end <= end:
+                golden[batch.name if owner == name else f"{batch.name} of {owner}"] = _Golden(owner, batch.name)
+    check_count(len(golden), len(journal.watching.analytes(name)))
     return golden
 
 
-def _units(journal: Journal, name: str, batches: Collection[str]) -> dict[str, str]:
+def _units(journal: Journal, name: str, batches: Collection[_Golden]) -> dict[str, str]:
     """Return the unit of each watched analyte that the batches have sound values of."""
-    units = journal.courses.units(name, journal.watching.analytes(name), batches)
+    units = journal.courses.units(journal.watching.analytes(name), batches)
     if not units:
         raise TiterwatchError("these batches have no sound values of any analyte that is watched now")
     for analyte, names in units.items():

@@ -11,7 +11,7 @@ from titerwatch.daemon.commands.courses import end_courses, learn_courses
 from titerwatch.daemon.commands.models import deployment_of
 from titerwatch.daemon.commands.requests import Learn
 from titerwatch.daemon.commands.set_points import plan_of
-from titerwatch.daemon.config.file import Monitor
+from titerwatch.daemon.config.file import Config, Monitor
 from titerwatch.daemon.journal.stores.watching import Span
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.charts.history import GoodReading, has_no_level, learn_from
@@ -28,18 +28,19 @@ class _Learned(NamedTuple):
     refusals: dict[str, str]  # why a source has none
 
 
-def learn_limits(journal: Journal, monitor: Monitor, command: Learn, user: str) -> Iterator[str]:
+def learn_limits(journal: Journal, config: Config, command: Learn, user: str) -> Iterator[str]:
     """Record a course, or new limits for each analyte, which the charts then start anew with. Yield lines about it."""
     name, model = command.monitor, deployment_of(journal, command.monitor).live
     if model == NO_MODEL:
         raise TiterwatchError(f"{name} has no model yet, and so no values to learn limits from")
-    if unknown := set(command.batches) - {batch.name for batch in journal.batches.of_monitor(name)}:
-        raise TiterwatchError(f"{name} has no results of the batch {min(unknown)}")
+    monitor = config.monitors[name]
     names_history = bool(command.start or command.end or command.batches)
     journal.changes.add(user, "learn", name, {"reason": command.reason})
     if command.is_course or monitor.drift.target == "course":
-        yield from learn_courses(journal, monitor, command, user)
+        yield from learn_courses(journal, config, command, user)
         return
+    if unknown := set(command.batches) - {batch.name for batch in journal.batches.of_monitor(name)}:
+        raise TiterwatchError(f"{name} has no results of the batch {min(unknown)}")
     yield from end_courses(journal, name, monitor, user)
     span = Span(command.start or 0, command.end or EVER, command.batches, phases=monitor.phases)
     periods = Periods(journal, name)

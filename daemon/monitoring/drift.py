@@ -166,6 +166,7 @@ class DriftWatch:
     def _may_be_meant_to_move(self) -> bool:
         """Return whether a batch's limits are young or its own, and so may be from before its rise."""
         limits, started = self.chart.limits, self.memory.chart.chart.started
-        if not (self.memory.batch and limits and started):
+        has_set_point = self.memory.anchor is not None or self._settings.set_point(self.alarm.key.analyte) is not None
+        if has_set_point or not (self.memory.batch and limits and started):
             return False
         return not limits.is_frozen or started < limits.until * 1e6

@@ -51,11 +51,11 @@ class CourseStore:
         detail = self._db.value(query, monitor, source, basis)
         return msgspec.json.decode(detail, type=CourseEntry) if detail else None
 
-    def units(self, monitor: str, analytes: Sequence[str], batches: Collection[str]) -> dict[str, set[str]]:
-        """Return the units in which these batches have sound values, by analyte. A class has no course."""
+    def units(self, analytes: Sequence[str], batches: Collection[tuple[str, str]]) -> dict[str, set[str]]:
+        """Return the units in which these monitors' batches have sound values, by analyte. A class has no course."""
         query = """SELECT DISTINCT analyte, unit FROM results INDEXED BY batches
             WHERE monitor = ? AND batch = ? AND batch != '' AND sound AND value NOT NULL AND unit != ?"""
-        found = {row for batch in batches for row in self._db.execute(query, [monitor, batch, PROBABILITY])}
+        found = {row for batch in batches for row in self._db.execute(query, [*batch, PROBABILITY])}
         units = {analyte: {unit for name, unit in found if name == analyte} for analyte in analytes}
         return {analyte: of_analyte for analyte, of_analyte in units.items() if of_analyte}
 

@@ -34,6 +34,7 @@ class Chart(msgspec.Struct):
     """The sums of one series, which start anew with each batch. Times are in microseconds."""
 
     started: int | None = None
+    waited_from: int | None = None  # for the first value of a course
     last: float | None = None  # the deviation of the reading before
     statistics: dict[int, tuple[float, float]] = {}  # the upper and the lower one of each rule
     sides: tuple[Side, Side] = msgspec.field(default_factory=lambda: (Side(), Side()))  # upper, lower
@@ -43,6 +44,14 @@ class Chart(msgspec.Struct):
         """Return the target at this time, which on a course depends on the batch's age."""
         age = 0 if self.started is None else time - self.started
         return limits.target(age / 1e6)
+
+    def waits(self, limits: Limits, value: float, time: int) -> bool:
+        """Return whether a faint reading is before the start of a 0.1.0 course, which began at the first good one."""
+        if self.started is not None or len(limits.course) == 1 or value >= limits.target(0):
+            return False
+        self.waited_from = self.waited_from or time
+        duration, _ = limits.course[-1]
+        return time - self.waited_from < duration * 1e6  # a batch that never rises must alarm in the end
 
     def advance(self, limits: Limits, value: float, time: int) -> Side | None:
         """Take a reading. Return the side that is past a limit, if one is."""

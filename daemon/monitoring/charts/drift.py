@@ -81,7 +81,10 @@ class DriftChart:
     ) -> DriftStep:
         """Chart a reading, and return what it has done. A faint one cannot be told from zero, and counts as good."""
         state, was_drifting = self.state, self.state.is_drifting
-        if self.limits is None if state.lag is None else batch and not state.lag.is_named:
+        if self.limits and is_faint and not is_good and state.chart.waits(self.limits, value, time):
+            return DriftStep()
+        is_first_reading = self.limits is None and state.lag is None
+        if is_first_reading or (batch and state.lag and not state.lag.is_named):
             state.lag = Lag(began=time, is_named=bool(batch))
         step = self._chart(GoodReading(time, value, width, batch), is_good or is_faint)
         if not (state.lag and self._settings.set_point(self._analyte) is None):
