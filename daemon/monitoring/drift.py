@@ -69,13 +69,13 @@ class DriftWatch:
         Where only the model has changed, a process that had no level still has none.
         """
         memory, reason = self.memory, "the model, the drift settings or the limits have changed"
-        moved_for = memory.chart.moved_for if is_same_process and self.unwatched.stands and not limits else 0
-        if is_same_process and not limits:
-            self.rest(now, reason)
-        else:
-            self.stand_down(now, reason)
-        memory.chart, memory.anchor = DriftState(chart=memory.chart.chart, moved_for=moved_for), None
+        old, memory.chart, memory.anchor = memory.chart, DriftState(chart=memory.chart.chart), None
         self.go_on_with(limits, [])
+        self.rest(now, reason)
+        if is_same_process and not limits:
+            memory.chart.lag, memory.chart.moved_for = old.lag, old.moved_for if self.unwatched.stands else 0
+        else:
+            self.unwatched.clear(now, reason)
         self._steps.append(DriftStep(forgets_history=True))
         self.aim(set_point)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, FiniteFloat
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 
 from titerwatch.core.text.names import column_key
 from titerwatch.daemon.monitoring.specification import Specification
@@ -16,10 +16,16 @@ SettlingMinutes = Annotated[float, Field(ge=0, le=7 * 24 * 60)]
 phase_key = lru_cache(maxsize=256)(column_key)  # `Start up` and `start-up` are one phase
 
 
+def _none_if_false(limits: object) -> object:
+    """Return None for `false`, which is how a config says it: a key that is `null` there counts as absent."""
+    return None if limits is False else limits
+
+
 class Phase(Settings):
     """An entry in a monitor's `phases`."""
 
-    limits: dict[str, Specification | None] = Field(default={})  # in place of the monitor's, by analyte
+    # In place of the monitor's, by analyte.
+    limits: dict[str, Annotated[Specification | None, BeforeValidator(_none_if_false)]] = Field(default={})
     set_points: dict[str, FiniteFloat] = Field(default={})
     settling_minutes: SettlingMinutes | None = None
     drift: bool = True

@@ -120,8 +120,17 @@ class BatchLog:
                 if life.covers(detail["drawn"]):
                     what = f"sample {detail['sample']} is drawn at {readable_time(detail['drawn'])}"
                     yield self._reported(change, what, is_routine=not detail["reason"])
-            elif change.kind not in _LISTED_OTHERWISE and life.covers(detail.get("time", change.time)):
+            elif change.kind not in _LISTED_OTHERWISE and self._is_during_batch(change):
                 yield self._reported(change, in_words(change), is_routine=not self._bears_on_results(change))
+
+    def _is_during_batch(self, change: Change) -> bool:
+        """Return whether a change holds from a time in the batch, or swapped the model between its results."""
+        if self._scope.life.covers(change.detail.get("time", change.time)):
+            return True
+        rows = self._scope.rows
+        if change.kind != "model" or len({row.model for row in rows}) < 2:
+            return False
+        return min(row.stored for row in rows) < change.time < max(row.stored for row in rows)
 
     def _bears_on_results(self, change: Change) -> bool:
         """Return whether a change alters how results are made or judged, which trying a candidate does not."""

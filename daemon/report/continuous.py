@@ -17,7 +17,8 @@ def is_continuous(scope: Scope) -> bool:
     """Return whether the monitor watched a flow. In doubt it did, since a span left undiverted costs the most."""
     if scope.settings_at(scope.life.start).drift.target == "course":
         return False
-    if any(row.tunnel or row.replicates for row in scope.rows):
+    is_of_plates = bool(scope.rows) and all(row.replicates for row in scope.rows)
+    if is_of_plates or any(row.tunnel for row in scope.rows):
         return False
     return not any(_moves_as_a_batch(scope, series) for series in scope.series)
 

@@ -72,6 +72,18 @@ def test_the_demo_drifts_and_alarms(tmp_path):
     assert_the_demo_alarms(TITERWATCH, tmp_path)
 
 
+@pytest.mark.long
+def test_the_fed_batch_demo_lets_a_late_batch_pass_and_finds_a_stalled_one(tmp_path):
+    words, printed = [TITERWATCH, "demo", "--fed-batch", "--seconds", "120", "--port", "0"], ""
+    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
+        while "ALARM" not in printed and (line := demo.stdout.readline()):
+            printed += line
+        demo.terminate()
+        demo.communicate()
+    assert re.search(r"SIM-001 starts late.*ALARM slow on raman.*SIM-002 is too slow", printed, re.S)
+    assert demo.returncode == 0
+
+
 @pytest.mark.install
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("origin", ["wheel", "git"])

@@ -84,7 +84,8 @@ class DriftChart:
         if self.limits and is_faint and not is_good and state.chart.waits(self.limits, value, time):
             return DriftStep()
         is_first_reading = self.limits is None and state.lag is None
-        if is_first_reading or (batch and state.lag and not state.lag.is_named):
+        is_first_batch = batch and state.lag and state.lag.is_from_zero and not state.lag.is_named  # after bare medium
+        if is_first_reading or is_first_batch:
             state.lag = Lag(began=time, is_named=bool(batch))
         step = self._chart(GoodReading(time, value, width, batch), is_good or is_faint)
         if not (state.lag and self._settings.set_point(self._analyte) is None):

@@ -37,9 +37,14 @@ class Lag(msgspec.Struct):
             self.faint += is_faint
         self.readings, self.last = self.readings + 1, value
 
+    @property
+    def is_from_zero(self) -> bool:
+        """Return whether the series began at zero."""
+        return 2 * self.faint > FIRST_READINGS
+
     def has_set_off_from_zero(self, since: int, time: int) -> bool:
         """Return whether a rise that began at `since` is a young series leaving zero by degrees, as a titer does."""
-        return 2 * self.faint > FIRST_READINGS and time - self.began < LONGEST_AT_ZERO and self.leapt < since
+        return self.is_from_zero and time - self.began < LONGEST_AT_ZERO and self.leapt < since
 
     def keeps_moving(self, time: int, value: float, limits: Limits) -> bool:
         """Note a reading of a departure. Return whether that has gone far from young limits, and one way for a day."""

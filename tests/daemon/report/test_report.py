@@ -6,6 +6,7 @@ import shutil
 import time
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from support.in_process import output, records
@@ -273,3 +274,32 @@ def test_an_assays_bound_beyond_a_limit_is_out_of_specification(desk, tmp_path):
     assert (kinds(record), record["unwatched"], record["divert"]) == (["specification"], [], [])
     assert "> 100 ng/mL" in record["out_of_specification"][0]["why"]
     assert "antigen was last > 100 ng/mL" in line.command("report", "B1", "--out", tmp_path / "B1.html")
+
+
+def test_a_planned_step_between_phases_is_no_excursion_and_a_phase_may_have_no_limits(desk):
+    phases = {
+        "growth": {"set_points": {"glucose": 8}, "limits": {"glucose": {"low": 7, "warn_high": 9}}},
+        "production": {"set_points": {"glucose": 3}, "limits": {"glucose": {"high": 4}}, "settling_minutes": 5},
+        "harvest": {"limits": {"glucose": False}},
+    }
+    line = desk(limits=LIMITS, phases=phases, drift=False)
+    line.command("batch", "B1", "--phase", "growth", "--from", at(0))
+    line.command("batch", "--phase", "production", "--from", at(3))
+    line.command("batch", "--phase", "harvest", "--from", at(10))
+    play(line, 0, 8, 8, 8, 7, 6, 5, 3, 3, 5, 3, 14)
+    record = report(line, "B1")
+    assert (kinds(record), minutes(record["out_of_specification"])) == (["specification"], [(8, 9)])
+    first, *_, last = record["analytes"][0]["course"]
+    assert (first["lower_limit"], first["upper_warning"], last["upper_limit"]) == (7, 9, None)
+
+
+@pytest.mark.parametrize(
+    ("corners", "is_continuous"),
+    [({0: 0, 10: 0.5, 30: 9, 40: 10}, False), ({0: 0, 4: 0, 8: 9, 40: 9}, True), ({0: 9, 10: 9, 40: 2}, True)],
+    ids=["a fed-batch", "a line that starts up", "a line that runs away"],
+)
+def test_only_a_line_has_spans_to_divert(desk, corners, is_continuous):
+    line = desk(limits=LIMITS)
+    line.command("batch", "B1", "--from", at(0), "--until", at(40))
+    play(line, 0, *np.interp(range(40), list(corners), list(corners.values())))
+    assert bool(report(line, "B1")["divert"]) == is_continuous
