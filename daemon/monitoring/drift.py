@@ -129,7 +129,9 @@ class DriftWatch:
             if not memory.drifting:
                 alarm.clear(reading.time, f"{result.analyte} is back on target", value)
         if step.drops_limits:
-            self.rest(reading.time, f"{result.analyte} goes on moving as a batch does, so it has no level to drift from")
+            self.rest(
+                reading.time, f"{result.analyte} goes on moving as a batch does, so it has no level to drift from"
+            )
         if step.is_moving:
             self.unwatched.raise_(reading.time, no_level(result.analyte, alarm.key.subject))
         elif step.learned:

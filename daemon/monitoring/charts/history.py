@@ -26,7 +26,9 @@ def learn_from(history: Sequence[GoodReading], settings: DriftSettings, analyte:
     return learn(runs_of(history, values_of(history)), settings, analyte, least_spread_of(history))
 
 
-def has_no_level(history: Sequence[GoodReading], settings: DriftSettings, analyte: str, has_moved: bool = False) -> bool:
+def has_no_level(
+    history: Sequence[GoodReading], settings: DriftSettings, analyte: str, has_moved: bool = False
+) -> bool:
     """Return whether a target is to be learned from these readings, and they plainly move."""
     if not history or settings.set_point(analyte) is not None:
         return False

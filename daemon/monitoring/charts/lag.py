@@ -58,6 +58,10 @@ class Lag(msgspec.Struct):
         self.departed, self.spans = time, [*self.spans[-2:], (1, value)]
         if len(means) < 3:
             return False
-        steps, least, level = (means[1] - means[0], means[2] - means[1]), LEAST_SPREADS * limits.spread, limits.target(0)
+        steps, least, level = (
+            (means[1] - means[0], means[2] - means[1]),
+            LEAST_SPREADS * limits.spread,
+            limits.target(0),
+        )
         goes_one_way = min(steps) > least or max(steps) < -least
         return goes_one_way and abs(means[2] - level) > LEAST_SHARE * abs(level)
