@@ -8,6 +8,7 @@ import numpy as np
 
 from titerwatch.core.errors import NotReadyError
 from titerwatch.core.spectrum import Spectrum
+from titerwatch.core.text.units import value_unit_in
 from titerwatch.drivers.formats.document import Document
 from titerwatch.drivers.plates.block import Block
 from titerwatch.drivers.plates.finding import whole_blocks
@@ -98,12 +99,15 @@ def _channel(block: Block, facts: PlateFacts, lines: list[str]) -> Channel:
     title = _RESULTS.fullmatch(block.title)
     label = title["label"] if title else facts.get("label", "").partition("(")[0]
     optics = facts.get("measinfo", "").lower()
+    unit: str | None
     if "de=abs" in optics or block.title.endswith("(A)") or ("em=n/a" in optics and "lum" not in optics):
         unit, role = "absorbance", "exc. filter"
     elif "lum" in optics or "ex=n/a" in optics:
         unit, role = "luminescence", "ems. filter"
     else:
         unit, role = "fluorescence", "2nd ems. filter" if "channel 2" in block.title else "ems. filter"
+    if not optics and unit != "absorbance":
+        unit = value_unit_in(block.title)
     settings = _section(lines, "labels:", label)
     name = next((line[len(role) :] for line in settings if line.lower().startswith(role)), "")
     dialled = f"{'excitation' if unit == 'absorbance' else 'emission'} wavelength"  # on a monochromator

@@ -16,7 +16,7 @@ from titerwatch.drivers.plates.reads import NO_WELLS, Plate, seconds_in, spectra
 from titerwatch.drivers.plates.signals import Channel, Signal, plates_of, signal_of
 from titerwatch.drivers.plates.wells import marked_value
 from titerwatch.drivers.tables.facts import facts_in, metadata_from, time_in
-from titerwatch.drivers.tables.table import Table
+from titerwatch.drivers.tables.table import HEAD_ROWS, Table
 from titerwatch.drivers.tables.times import read_time
 
 NAME = "Agilent BioTek Gen5"
@@ -24,7 +24,6 @@ _SIGNS = "experiment file path:", "reader type:", "procedure details", "procedur
 _WITHOUT_HEADER = re.compile(r"^\W*(?:results|layout)\W*\n\W+1\W+2\W.*\n\W?a\W.*(?:well id|:\w)", re.M)
 _RUN_HEADINGS = re.compile(r"time[\t,;]t[^a-z\s]{1,3} ")  # as `Time, T° 600`
 _ROW_A = re.compile(r"\n[\t,;]?a[\t,;]")
-_TITLE_ROWS = 4  # at most, above the first grid of an export with no header
 _METADATA = {"plate number": "plate", "barcode": "barcode", "reader serial number": "serial"}
 # As `450`, `UV:260`, `GFP:485/20,528/20[2]`, `Lum` or `Read 1:EM Spectrum`.
 _READ_LABEL = re.compile(
@@ -101,8 +100,8 @@ def read(document: Document) -> list[Spectrum]:
 
 
 def _starts_with_a_read(table: Table) -> bool:
-    """Return whether a table starts with a grid of which every row ends in the same read's label."""
-    grid = next(blocks_in(table, _TITLE_ROWS, is_labelled=True), None)
+    """Return whether the first block of a table is a grid of which every row ends in the same read's label."""
+    grid = next(blocks_in(table, HEAD_ROWS, is_labelled=True), None)
     if grid is None or grid.layout != "grid" or len(np.unique(grid.rows[0])) < 2:
         return False
     return bool(_READ_LABEL.fullmatch(grid.labels[0]) and (grid.rows[0] >= 0).all())

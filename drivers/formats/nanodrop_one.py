@@ -17,13 +17,16 @@ from titerwatch.drivers.tables.times import read_times
 NAME = "Thermo NanoDrop One spectra"
 _HEADINGS = re.compile(r"wavelength \(nm\) 10? ?mm absorbance", re.I)
 _NAME_ROWS = 2  # above the headings: the sample's name, and its time
+_CLOCK = re.compile(r"\d:\d\d")
 _REMARK = re.compile(r"//|A\d{3}")  # below the headings: the calibration, or a result
 
 
 def recognises(document: Document) -> bool:
-    """Return whether the text starts with a name, a time and the NanoDrop's headings."""
+    """Return whether the top of the text has a name, a time and the NanoDrop's headings."""
     table = document.table
-    return "mm absorbance" in table.head and len(table) > _NAME_ROWS and _is_headings(table, _NAME_ROWS)
+    if "mm absorbance" not in table.head:
+        return False
+    return any(_CLOCK.search(table.line(row - 1)) for row in _headers(table)[:1])
 
 
 def proves_finished(document: Document) -> bool:
@@ -34,8 +37,7 @@ def proves_finished(document: Document) -> bool:
 def read(document: Document) -> list[Spectrum]:
     """Return each spectrum under its sample's name, with its time."""
     table = document.table
-    headers = [row for row in np.flatnonzero(table.numeric == 0).tolist() if _is_headings(table, row)]
-    headers = [row for row in headers if row >= _NAME_ROWS]
+    headers = _headers(table)
     check_count(len(headers))
     stops = [*(row - _NAME_ROWS for row in headers[1:]), len(table)]
     bodies = [_body(table, range(header + 1, stop)) for header, stop in zip(headers, stops, strict=True)]
@@ -52,9 +54,10 @@ def read(document: Document) -> list[Spectrum]:
     return spectra
 
 
-def _is_headings(table: Table, row: int) -> bool:
-    """Return whether a row heads a spectrum's two columns."""
-    return bool(_HEADINGS.fullmatch(table.line(row)))
+def _headers(table: Table) -> list[int]:
+    """Return the rows that head a spectrum's two columns."""
+    rows = np.flatnonzero(table.numeric == 0).tolist()
+    return [row for row in rows if row >= _NAME_ROWS and _HEADINGS.fullmatch(table.line(row))]
 
 
 def _body(table: Table, span: range) -> Integers:

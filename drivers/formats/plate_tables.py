@@ -26,7 +26,7 @@ _FILE_NAME = re.compile(r"\\|path|file", re.I)
 _METADATA = {"plate number": "plate", "barcode": "barcode", "reader serial number": "serial", "serial number": "serial"}
 _FILTER = re.compile(r"[2-9]\d\d")  # a heading that is a wavelength in nm
 _PLATE_HEADING = re.compile(r"plate[ _]?(?:id|name|number|no\.?)?|barcode", re.I)
-_PART_HEADING = re.compile(f"{_PLATE_HEADING.pattern}|{WAVELENGTH_HEADING.pattern}|{TIME_HEADING.pattern}", re.I)
+_PART_HEADING = re.compile(f"{_PLATE_HEADING.pattern}|{WAVELENGTH_HEADING.pattern}", re.I)
 _TELLING_WELLS = 24  # that make a plate with no title
 _NEAR_TITLES = 3
 
@@ -116,7 +116,11 @@ def _signals_by_plate(block: Block, unit: str | None) -> dict[str, list[Signal]]
     measured = _measured_series(block)
     for part in parts_of(block, _PART_HEADING):
         name = " ".join(text for heading, text in part.texts.items() if _PLATE_HEADING.fullmatch(heading))
-        plates.setdefault(name, []).extend(_signal(part, series, unit) for series in measured)
+        # Where each well comes once, a time is only that of its read.
+        is_run = len(set(part.block.wells)) < len(part.block.wells)
+        for cycle in parts_of(part.block, TIME_HEADING) if is_run else [part]:
+            lines = Part(cycle.block, part.texts | cycle.texts)
+            plates.setdefault(name, []).extend(_signal(lines, series, unit) for series in measured)
     return plates
 
 

@@ -13,9 +13,9 @@ NAME = "WITec ASCII export"
 
 
 def recognises(document: Document) -> bool:
-    """Return whether the text starts as WITec's export of a graph does."""
+    """Return whether the top of the text has the header of WITec's export of a graph."""
     head = document.table.head
-    return head.startswith("//exported ascii-file") and "sizegraph" in head
+    return "//exported ascii-file" in head and "sizegraph" in head
 
 
 def proves_finished(document: Document) -> bool:

@@ -15,8 +15,8 @@ class Part(NamedTuple):
 
 
 def parts_of(block: Block, heading: re.Pattern[str]) -> list[Part]:
-    """Return a list's parts by the columns with such a heading. A block that has each well once is one part."""
-    if block.layout != "wells as rows" or block.is_scan_or_run or len(set(block.wells)) == len(block.wells):
+    """Return a list's parts by the columns with such a heading. Any other block is one part."""
+    if block.layout != "wells as rows" or block.is_scan_or_run or not block.labels:
         return [Part(block, {})]
     columns = {
         text.lower(): block.table.column(block.rows[0], column)

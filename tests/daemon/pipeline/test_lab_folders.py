@@ -75,3 +75,16 @@ def test_what_cannot_be_used_raises_the_alarm_until_it_is_mended(line, exports):
     exports.rename(line.folder / "gone")
     wait_for(lambda: "cannot list" in lab_alarm(line), "the alarm about the folder")
     assert values(line) == [5.5, 3, 2]
+
+
+@pytest.mark.long
+def test_each_value_goes_to_its_own_vessel_and_one_of_none_raises_the_alarm(line, exports):
+    def of_vessels():
+        with JournalReader.open(line.state) as journal:
+            return [[lab.value for lab in journal.lab.standing(f"line.{name}", "glucose")] for name in ("R1", "R2")]
+
+    rows = ("a", 1, "R1"), ("R2-D3", 2, ""), ("other", 3, "R9"), ("tube", 4, "")
+    line.configure(monitor={"vessels": ["R1", "R2"]}, lab={"folders": {"nova": {"path": "exports"}}}).start()
+    line.drop("day.csv", flex2(*(flex2_row(stamp(0), *row) for row in rows)).encode(), "exports")
+    wait_for(lambda: "does not say which vessel" in lab_alarm(line), "the alarm")
+    assert of_vessels() == [[1], [2]]

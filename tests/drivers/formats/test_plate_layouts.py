@@ -225,6 +225,7 @@ def test_a_bare_grid_counts_the_rows_that_were_not_read():
 
 def test_a_list_has_each_well_once_for_each_plate_wavelength_and_cycle():
     assert wells("Well,Wavelength,Abs\n" + down("{0},450,{1}") + down("{0},620,{2}")) == EXPECTED
+    assert wells("Well,Time,Wavelength,Abs\n" + down("{0},noon,450,{1}"))[0][1:3] == ([450], [0.11])
     plates = parse("Plate,Well,OD450\n" + down("P1,{0},{1}") + down("P2,{0},{2}"))
     assert [(well.metadata["plate"], *well.values) for well in plates[::3]] == [("P1", 0.11), ("P2", 0.12)]
     cycles = parse("Well,Time [min],OD450\n" + down("{0},0,{1}") + down("{0},10,{2}"))
