@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from titerwatch.core.result import PROBABILITY
 from titerwatch.core.text.units import readable
-from titerwatch.daemon.commands.batches import Periods
+from titerwatch.daemon.commands.batches.periods import declared_at
 from titerwatch.daemon.commands.courses import course_in_force
 from titerwatch.daemon.commands.lab.collected import collections
 from titerwatch.daemon.commands.models import deployment_of
@@ -132,7 +132,7 @@ def _monitors(config: Config, journal: JournalReader, heartbeat: Heartbeat) -> d
     """Return the present batch, phase and models of each monitor that the daemon runs."""
     monitors = {}
     for name, overdue in heartbeat.overdue.items():
-        batch, phase = Periods(journal, name).at(now())
+        batch, phase = declared_at(journal, name, now())
         models = deployment_of(journal, name)
         monitors[name] = MonitorStatus(
             batch=batch,
@@ -224,5 +224,5 @@ def _describe_series(journal: JournalReader, monitor: Monitor, view: SeriesView,
         return "drift is not monitored yet: `titerwatch learn --batch` names the good batches"
     if view.memory.chart.moved_for:
         return "drift is not monitored, as the process moves: `titerwatch learn --course` names good batches"
-    count = len(journal.watching.baseline(view.key))
+    count = journal.watching.baseline_size(view.key)
     return f"drift is not monitored yet: {count} of {monitor.drift_of(view.key.analyte).baseline} baseline readings"

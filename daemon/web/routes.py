@@ -64,6 +64,7 @@ class Api:
         self._guard = guard
         self._submit = submit
         self._errands = Errands(config.file)
+        self._live = live.SharedView(lambda: self._from_journal(live.live))
 
     def routes(self) -> list[Route]:
         """Return each path with the method that answers it."""
@@ -90,10 +91,13 @@ class Api:
         ]
 
     def live(self, request: Request) -> Response:
-        """Return the status and the latest results, with the page's title and who is logged in."""
-        with self._reading(request) as (journal, _):
-            name, role = self._guard.visitor(request) or (None, None)
-            return _json(live.live(self._config, journal) | {"title": self._title, "user": name, "role": role})
+        """Return the status and the latest results, with the time, the page's title and who is logged in."""
+        self._guard.admit_reader(request)
+        name, role = self._guard.visitor(request) or (None, None)
+        try:
+            return _json(self._live.get() | {"now": now(), "title": self._title, "user": name, "role": role})
+        except TiterwatchError as error:
+            raise HTTPException(HTTPStatus.NOT_FOUND, str(error)) from error
 
     def sparks(self, request: Request) -> Response:
         """Return a small trend of every analyte."""
@@ -189,6 +193,7 @@ class Api:
             reply = await run_in_threadpool(self._submit, command, f"{visitor.name} (page)")
         except OutcomeUnknownError as error:
             raise HTTPException(HTTPStatus.INTERNAL_SERVER_ERROR, str(error)) from error
+        await run_in_threadpool(self._live.forget)
         if reply.questions:
             return PlainTextResponse(reply.lines[0], HTTPStatus.PRECONDITION_REQUIRED)
         return PlainTextResponse("\n".join(reply.lines), HTTPStatus.CONFLICT if reply.is_refusal else HTTPStatus.OK)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import NamedTuple, Self
@@ -119,6 +120,21 @@ class Periods:
             self._edges.insert(place, time)
             self._declared.insert(place, self._declared[place - 1])
         return place
+
+
+def declared_at(journal: JournalReader, monitor: str, time: int) -> BatchAndPhase:
+    """Return what `Periods.at` gives for one moment, reading back only as far as a declaration can still matter."""
+    covering, has_batch, has_phase = [], False, False
+    for period in map(Period.of, journal.changes.back_through("batch", monitor)):
+        if period.start <= time < (period.until or EVER):
+            covering.append(period)
+            if period.replaces is None:
+                has_batch |= period.batch is not None
+                has_phase |= period.phase is not None
+            if has_batch and has_phase:
+                break
+    batch, phase, _ = reduce(_overruled, reversed(covering), _Declared())
+    return BatchAndPhase(batch, phase)
 
 
 def declarations_of(journal: JournalReader, monitor: str, former_names: Sequence[str] = ()) -> list[Change]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from titerwatch.daemon.journal.database import Database
 from titerwatch.daemon.journal.records import Marks
-from titerwatch.daemon.journal.stores.results import ResultStore
+from titerwatch.daemon.journal.stores.results import ResultStore, select_between
 
 
 class Batch(NamedTuple):
@@ -50,6 +50,16 @@ class BatchStore:
             end = self._db.value(f"SELECT max(time) {marked} AND batch = ?", monitor, name)
             batches.append(Batch(name, start, end))
         return sorted(batches, key=attrgetter("end"), reverse=True)
+
+    def sole_span(self, monitor: str, batch: str) -> Batch | None:
+        """Return the span of a batch's results, if it has any and the monitor has no others in that span."""
+        query = "SELECT count(*), min(time), max(time) FROM results WHERE monitor = ? AND batch = ? AND batch != ''"
+        count, start, end = self._db.execute(query, [monitor, batch]).fetchone()
+        if not count:
+            return None
+        every = select_between(monitor, start, end, None)
+        is_alone = self._db.value(f"SELECT count(*) FROM results {every.clause}", *every.parameters) == count
+        return Batch(batch, start, end) if is_alone else None
 
     def last_marks(self, monitor: str, until: int) -> Marks | None:
         """Return the marks of the monitor's last result up to this time, if it has one."""

@@ -1,5 +1,7 @@
 """The audit log: who changed what, and when."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from titerwatch.daemon.journal.database import Database, json_text, select_all
@@ -21,13 +23,17 @@ class ChangeStore:
         """Return every change, oldest first."""
         return self._select("ORDER BY id")
 
-    def latest_first(self, start: int, end: int) -> list[Change]:
-        """Return the changes of a span of time, going back from its end."""
-        return self._select("WHERE time BETWEEN ? AND ? ORDER BY time DESC, id DESC", start, end)
+    def latest_first(self, start: int, end: int) -> Iterator[Change]:
+        """Yield the changes of a span of time, going back from its end."""
+        return self._changes("WHERE time BETWEEN ? AND ? ORDER BY time DESC, id DESC", start, end)
 
     def of_kind(self, kind: str, monitor: str = "") -> list[Change]:
         """Return the monitor's changes of one kind, oldest first."""
         return self._select("WHERE kind = ? AND monitor = ? ORDER BY id", kind, monitor)
+
+    def back_through(self, kind: str, monitor: str) -> Iterator[Change]:
+        """Yield the monitor's changes of one kind, the latest first. Each is read only when it is asked for."""
+        return self._changes("WHERE kind = ? AND monitor = ? ORDER BY id DESC", kind, monitor)
 
     def last(self, kind: str, monitor: str = "", **detail: str) -> Change | None:
         """Return the monitor's latest change of one kind whose detail has these values."""
@@ -45,8 +51,10 @@ class ChangeStore:
 
     def _select(self, clause: str, *parameters: object) -> list[Change]:
         """Return the changes that the SQL clause selects."""
+        return list(self._changes(clause, *parameters))
+
+    def _changes(self, clause: str, *parameters: object) -> Iterator[Change]:
+        """Yield the changes that the SQL clause selects."""
         rows = self._db.execute(f"{select_all(Change, 'changes')} {clause}", parameters)
-        return [
-            Change(number, time, user, kind, monitor, msgspec.json.decode(detail))
-            for number, time, user, kind, monitor, detail in rows
-        ]
+        for number, time, user, kind, monitor, detail in rows:
+            yield Change(number, time, user, kind, monitor, msgspec.json.decode(detail))

@@ -120,6 +120,10 @@ class WatchStore:
         query = "SELECT time, value, width, batch FROM baselines WHERE (monitor, analyte, source) = (?, ?, ?)"
         return [GoodReading(*row) for row in self._db.execute(f"{query} ORDER BY rowid", key)]
 
+    def baseline_size(self, key: SeriesKey) -> int:
+        """Return how many readings the series' limits are being learned from."""
+        return int(self._db.value("SELECT count(*) FROM baselines WHERE (monitor, analyte, source) = (?, ?, ?)", *key))
+
     def extend_baseline(self, key: SeriesKey, readings: Iterable[GoodReading]) -> None:
         """Add to the readings that the series' limits are being learned from."""
         rows = ((*key, *reading) for reading in readings)

@@ -1,5 +1,8 @@
 """How things stand now: what every screen polls for, and the small trends of the overview."""
 
+import threading
+import time
+from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
@@ -13,9 +16,9 @@ from titerwatch.daemon.journal.records import StoredResult
 from titerwatch.daemon.staleness import LiveValue, LiveValues
 from titerwatch.daemon.status import status
 from titerwatch.daemon.status_records import ChartStatus
-from titerwatch.daemon.times import now
 
 SPARK_POINTS = 60
+SHARED_SECONDS = 0.5  # half of the time between one tab's polls
 
 
 class ProcessState(msgspec.Struct):
@@ -33,8 +36,29 @@ class Spark(msgspec.Struct):
     points: list[tuple[int, float]]
 
 
+class SharedView:
+    """A view that all tabs share for a moment, so that any number of them take little from the daemon's loop."""
+
+    def __init__(self, make: Callable[[], dict[str, Any]]) -> None:
+        self._make, self._turn = make, threading.Lock()
+        self._view: dict[str, Any] | None = None
+        self._made = 0.0
+
+    def get(self) -> dict[str, Any]:
+        """Return the view, which is made again unless it is recent."""
+        with self._turn:
+            if self._view is None or time.monotonic() - self._made > SHARED_SECONDS:
+                self._view, self._made = self._make(), time.monotonic()
+            return self._view
+
+    def forget(self) -> None:
+        """Have the view made again, so that whoever has just changed something sees that at once."""
+        with self._turn:
+            self._view = None
+
+
 def live(config: Config, journal: JournalReader) -> dict[str, Any]:
-    """Return the keys of `status --json`, with the daemon's time and each chart's latest result."""
+    """Return the keys of `status --json`, with each chart's latest result."""
     report = status(config, journal)
     live_values = LiveValues(journal, read_heartbeat(config.state))
     charts = [
@@ -45,7 +69,7 @@ def live(config: Config, journal: JournalReader) -> dict[str, Any]:
         name: {"sources": list(monitor.sources), "phases": list(monitor.phases)}
         for name, monitor in config.monitors.items()
     }
-    return report.public() | {"charts": charts, "settings": settings, "now": now()}
+    return report.public() | {"charts": charts, "settings": settings}
 
 
 def sparks(config: Config, journal: JournalReader, start: int, end: int) -> list[Spark]:

@@ -78,9 +78,16 @@ def overlay(config: Config, journal: JournalReader, monitor: str, analyte: str, 
     """Return the curve of each of these batches that the monitor has had."""
     lives, curves = History(config, journal, monitor).batches, []
     for batch in [batch for batch in batches if batch in lives][:MAX_OVERLAID]:
-        rows = journal.trends.of_batch(monitor, analyte, batch)
+        rows = _of_batch(journal, monitor, analyte, batch)
         curves.append(BatchCurve(batch=batch, start=lives[batch].start, rows=rows, course=_tunnel(journal, rows)))
     return curves
+
+
+def _of_batch(journal: JournalReader, monitor: str, analyte: str, batch: str) -> list[Point]:
+    """Return a batch's points. Summaries are far quicker to read, but cannot tell batches apart that take turns."""
+    if span := journal.batches.sole_span(monitor, batch):
+        return journal.trends.between(monitor, analyte, span.start, span.end).points
+    return journal.trends.of_batch(monitor, analyte, batch)
 
 
 def _tunnel(journal: JournalReader, rows: list[Point]) -> list[CoursePoint]:
