@@ -4,7 +4,7 @@ import os
 import sys
 from importlib import import_module
 
-# By name only: `hour`, `soak`, `cluster`, `crowded`, `drift`, `causes` and `trend`, which take long,
+# By name only: `hour`, `soak`, `cluster`, `crowded`, `drift`, `causes`, `trend` and `page`, which take long,
 # and `excursions`, `fusion`, `imported`, `screening` and `suspects`, which need the real spectra.
 BENCHMARKS = [
     *("preprocessing", "reading", "calibration", "api", "commands"),
