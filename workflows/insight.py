@@ -1,13 +1,14 @@
 """What the page shows of a stored result that only its model can say."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from titerwatch.core.assay.model import AssayModel
+from titerwatch.core.assay.results import PlateReport
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.model_file import load_model
 from titerwatch.core.samples.pairing import Bundle
@@ -34,12 +35,65 @@ class BandContributions(msgspec.Struct, kw_only=True):
     q: list[float]
 
 
-def explanation(config: Config, number: int) -> dict[str, Any]:
-    """Return the keys of `explain --json` that are short enough to read, and each spectrum's contributions."""
+class Explanation(msgspec.Struct, kw_only=True):
+    """The keys of `explain --json` that are short enough to read, and each spectrum's contributions."""
+
+    agrees: bool | None
+    deployed: dict[str, Any] | None
+    specification: dict[str, float | None] | None
+    contributions: list[BandContributions]
+
+
+class CurveMark(msgspec.Struct):
+    """One well on a standard curve."""
+
+    concentration: float
+    signal: float  # less the blank's
+    kind: str
+    well: str
+
+
+class StandardCurve(msgspec.Struct, kw_only=True):
+    """A plate's fitted curve, with its wells."""
+
+    line: Sequence[tuple[float, float]]
+    marks: list[CurveMark]
+    span: tuple[float, float]  # the concentrations that it can read
+    is_logarithmic: bool
+
+
+class AssayWell(msgspec.Struct):
+    """What a well holds, and what was read from it."""
+
+    well: str
+    sample: str
+    role: str
+    known: float | None
+    signal: float
+    is_over: bool
+
+
+class AssayPlate(msgspec.Struct, kw_only=True):
+    """One plate of an assay."""
+
+    failures: Sequence[str]
+    notes: Sequence[str]
+    unit: str
+    parameters: dict[str, float]
+    curve: StandardCurve | None
+    wells: list[AssayWell]
+
+
+def explanation(config: Config, number: int) -> Explanation:
+    """Compute a result again, and return what its model says of it."""
     with JournalReader.open(config.state) as journal:
         explained = explain(config, journal, number)
-        bands = list(_contributions(config, journal, journal.results.get(number)))
-    return {key: explained[key] for key in ("agrees", "deployed", "specification")} | {"contributions": bands}
+        return Explanation(
+            agrees=explained["agrees"],
+            deployed=explained["deployed"],
+            specification=explained["specification"],
+            contributions=list(_contributions(config, journal, journal.results.get(number))),
+        )
 
 
 def _contributions(config: Config, journal: JournalReader, result: StoredResult) -> Iterator[BandContributions]:
@@ -67,7 +121,7 @@ def _contributions(config: Config, journal: JournalReader, result: StoredResult)
             yield BandContributions(source=stored.source, axis_unit=stored.axis_unit, centres=centres, t2=t2, q=q)
 
 
-def plate_behind(config: Config, number: int) -> dict[str, Any]:
+def plate_behind(config: Config, number: int) -> AssayPlate:
     """Return the verdict, the wells and the standard curve of the plate that an assay's result is from."""
     with JournalReader.open(config.state) as journal:
         result = journal.results.get(number)
@@ -76,19 +130,26 @@ def plate_behind(config: Config, number: int) -> dict[str, Any]:
     if not isinstance(model, AssayModel) or raw is None:
         raise TiterwatchError(f"result {number} is of no assay, or retention has removed its wells")
     report = model.report(Bundle({model.inputs[0]: list(map(restored, raw.spectra))}))
-    evaluation, plot = report.evaluation, curve_plot(report)
-    blank = evaluation.calibration.blank if evaluation.calibration else 0.0
-    curve = plot and {
-        "line": plot.line,
-        "marks": [(mark.concentration, mark.well.signal - blank, mark.kind, mark.well.place) for mark in plot.marks],
-        "span": plot.span,
-        "is_logarithmic": plot.x.is_logarithmic,
-    }
-    return {
-        "failures": evaluation.failures,
-        "notes": evaluation.notes,
-        "unit": report.unit,
-        "parameters": evaluation.parameters,
-        "curve": curve,
-        "wells": [(well.place, well.sample, well.role, well.signal, math.isinf(well.signal)) for well in report.wells],
-    }
+    return AssayPlate(
+        failures=report.evaluation.failures,
+        notes=report.evaluation.notes,
+        unit=report.unit,
+        parameters=report.evaluation.parameters,
+        curve=_standard_curve(report),
+        wells=[
+            AssayWell(well.place, well.sample, well.role, well.known, well.signal, is_over=math.isinf(well.signal))
+            for well in report.wells
+        ],
+    )
+
+
+def _standard_curve(report: PlateReport) -> StandardCurve | None:
+    """Return a plate's standard curve, or None if it has none."""
+    plot, calibration = curve_plot(report), report.evaluation.calibration
+    if plot is None or calibration is None:
+        return None
+    marks = [
+        CurveMark(mark.concentration, mark.well.signal - calibration.blank, mark.kind, mark.well.place)
+        for mark in plot.marks
+    ]
+    return StandardCurve(line=plot.line, marks=marks, span=plot.span, is_logarithmic=plot.x.is_logarithmic)

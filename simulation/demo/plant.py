@@ -112,7 +112,7 @@ def run_demo(
         )
         config = load_config(config_path)
         password = secrets.token_hex(4)
-        send(config, User("demo", hash_of(password)))
+        send(config, User("demo", hash_of(password), "engineer"))
         if not is_fed_batch:  # whose files name their batches
             send(config, Batch(batch="SIM-001", phase="running"))
         play = fed_batch.play if is_fed_batch else partial(_play, fault)

@@ -123,7 +123,7 @@ def test_counts_drive_alarms(camera, rng):
 
 def test_the_page_marks_a_fields_particles_and_goes_back_to_earlier_fields(camera, page, rng):
     def marks_are_those_of(field):
-        expect(page.locator(".browsing h3")).to_contain_text(f"{field['sample']}.tif")
+        expect(page.locator(".origin")).to_contain_text(f"{field['sample']}.tif")
         marks = page.locator(".picture circle").evaluate_all(
             "circles => circles.map(circle => [circle.cx.baseVal.value, circle.cy.baseVal.value])"
         )

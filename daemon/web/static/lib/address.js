@@ -18,11 +18,16 @@ function present() {
   return { screen, query: new URLSearchParams(query) };
 }
 
-/** Change some keys of the present address. The browser's back button undoes that. @param {Query} changes */
-export function go(changes) {
+/** Return the link to the present view, with some keys changed. @param {Query} changes */
+export function changed(changes) {
   const { screen, query } = present();
   const kept = Object.fromEntries([...query.keys()].map((key) => [key, query.getAll(key)]));
-  location.hash = link(screen, { ...kept, ...changes });
+  return link(screen, { ...kept, ...changes });
+}
+
+/** Change some keys of the present address. The browser's back button undoes that. @param {Query} changes */
+export function go(changes) {
+  location.hash = changed(changes);
 }
 
 /** Return the present screen and its query, and draw again when they change. */
@@ -36,8 +41,14 @@ export function useAddress() {
   return address;
 }
 
-/** Return the hours that a view looks back over. A wall screen may have them before the `#`. @param {URLSearchParams} query */
+/**
+ * Return the hours that a view looks back over. A wall screen may have them before the `#`.
+ * @param {URLSearchParams} query
+ */
 export function hoursOf(query) {
   const hours = Number(query.get("hours") ?? new URLSearchParams(location.search).get("hours"));
   return hours > 0 ? hours : 8;
 }
+
+/** Return a time of the address in microseconds, or null. @param {URLSearchParams} query @param {string} key */
+export const timeIn = (query, key) => (Number(query.get(key)) > 0 ? Math.round(Number(query.get(key))) : null);

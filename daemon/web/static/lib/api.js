@@ -1,6 +1,6 @@
 // Requests to the daemon.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { queryString } from "./address.js";
 
 /** @import { Query } from "./types.js" */
@@ -47,6 +47,8 @@ export async function send(path, body, method = "POST") {
 export function useView(path, asked = {}, every = Infinity, now = () => ({})) {
   const key = `${path}?${queryString(asked)}`;
   const [state, setState] = useState(/** @type {{view?: View, error?: Error, key?: string}} */ ({}));
+  const latestNow = useRef(now);
+  latestNow.current = now;
   useEffect(() => {
     let timer = 0;
     let abandon = new AbortController();
@@ -70,7 +72,7 @@ export function useView(path, asked = {}, every = Infinity, now = () => ({})) {
       const { signal } = abandon;
       timer = setTimeout(fail, TIMEOUT_MS, new Error("the daemon does not answer"));
       try {
-        const view = await (await request(`${key}&${queryString(now())}`, { signal })).json();
+        const view = await (await request(`${key}&${queryString(latestNow.current())}`, { signal })).json();
         if (signal.aborted) return;
         setState({ view, key });
         askAfter(every);

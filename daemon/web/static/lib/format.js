@@ -28,6 +28,9 @@ export function clock(time) {
 /** Return the value of a `datetime-local` input in microseconds, or null if it is empty. @param {string} typed */
 export const typedTime = (typed) => (typed ? microseconds(typed) : null);
 
+/** Return a time as the value of a `datetime-local` input. @param {number | null} time */
+export const timeToType = (time) => (time ? clock(time).replace(" ", "T") : "");
+
 /** @param {number} seconds */
 export function duration(seconds) {
   if (seconds < 90) return `${Math.max(0, Math.round(seconds))} s`;
@@ -36,11 +39,20 @@ export function duration(seconds) {
   return `${Math.round(seconds / 86400)} days`;
 }
 
-/** Return one of the daemon's messages as a sentence, with its times in the browser's zone. @param {string} text */
+/** Return one of the daemon's messages with its times in the browser's zone. @param {string} text */
 export const inLocalTime = (text) => text.replace(TIME_IN_MESSAGE, (_, day, time) => clock(`${day}T${time}Z`));
 
 /** @param {string} text */
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** Return one of the daemon's messages as a sentence. @param {string} text */
+export const sentence = (text) => capitalised(inLocalTime(text)).replace(/(?<![.?])$/, ".");
+
+/** Return a name with its unit, if it has one. @param {string} name @param {string} unit */
+export const withUnit = (name, unit) => (unit ? `${name} (${unit})` : name);
+
+/** Return a count with its noun, such as `2 results`. @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Return the parts that are not empty, between dots. @param {...(string | false | null | undefined)} parts */
 export const listed = (...parts) => parts.filter(Boolean).join(" · ");

@@ -114,34 +114,31 @@ export interface Live {
 }
 
 type Maybe = number | null;
-export type Row = [
-  time: number,
-  id: number,
-  value: Maybe,
-  low: Maybe,
-  high: Maybe,
-  quality: Quality | "collected",
-  t2: Maybe,
-  q: Maybe,
-  smoothed: Maybe,
-];
-export type LabPoint = [time: number, value: Maybe, difference: Maybe, sample: string, result: number, bound: string];
-export type CoursePoint = [time: number, centre: number, low: Maybe, high: Maybe];
 
-export interface Trend {
-  rows: Row[];
-  count: number;
-  lab: LabPoint[];
-  course: CoursePoint[];
-  raised: number[];
-  variables: Record<string, [time: number, value: Maybe][]>;
-}
-
-export interface BatchCurve {
-  batch: string;
-  start: number;
-  rows: Row[];
-  course: CoursePoint[];
+/** A trend as it travels. `trend.js` gives its points' parts names. */
+export interface Sent {
+  row: [
+    time: number,
+    id: number,
+    value: Maybe,
+    low: Maybe,
+    high: Maybe,
+    quality: Quality | "collected",
+    t2: Maybe,
+    q: Maybe,
+    smoothed: Maybe,
+  ];
+  lab: [time: number, value: Maybe, difference: Maybe, sample: string, result: number, bound: string];
+  course: [time: number, centre: number, low: Maybe, high: Maybe];
+  trend: {
+    rows: Sent["row"][];
+    count: number;
+    lab: Sent["lab"][];
+    course: Sent["course"][];
+    raised: number[];
+    variables: Record<string, [time: number, value: Maybe][]>;
+  };
+  curve: { batch: string; start: number; rows: Sent["row"][]; course: Sent["course"][] };
 }
 
 export interface Spark {
@@ -229,18 +226,29 @@ export interface Sample {
   field: Field | null;
 }
 
+export interface StandardCurve {
+  line: [concentration: number, signal: number][];
+  marks: { concentration: number; signal: number; kind: string; well: string }[];
+  span: [number, number];
+  is_logarithmic: boolean;
+}
+
+export interface AssayWell {
+  well: string;
+  sample: string;
+  role: string;
+  known: Maybe;
+  signal: Maybe;
+  is_over: boolean;
+}
+
 export interface AssayPlate {
   failures: string[];
   notes: string[];
   unit: string;
   parameters: Record<string, number>;
-  curve: {
-    line: [number, number][];
-    marks: [concentration: number, signal: number, kind: string, well: string][];
-    span: [number, number];
-    is_logarithmic: boolean;
-  } | null;
-  wells: [well: string, sample: string, role: string, signal: Maybe, isOver: boolean][];
+  curve: StandardCurve | null;
+  wells: AssayWell[];
 }
 
 export interface LabResult {

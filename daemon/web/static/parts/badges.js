@@ -8,19 +8,26 @@ import { html } from "../lib/html.js";
 const PRIORITY_SIGNS = { high: "■", medium: "▲", low: "◆" };
 const QUALITY_SIGNS = { good: "✓", uncertain: "?", bad: "✕" };
 
+/** @param {string} shape */
+const sign = (shape) => html`<span aria-hidden="true">${shape} </span>`;
+
 /** @param {{priority: Priority, count?: number}} props */
 export const PriorityBadge = ({ priority, count }) =>
-  html`<span class="badge ${priority}"><span aria-hidden="true">${PRIORITY_SIGNS[priority]}</span> ${count} ${priority}</span>`;
+  html`<span class="badge ${priority}">${sign(PRIORITY_SIGNS[priority])}${count && `${count} `}${priority}</span>`;
 
 /** Whether to trust the measurement. @param {{result: Result}} props */
-export function Verdict({ result: { quality, model } }) {
-  if (!model && quality === "bad") return html`<span class="verdict">Collected, with no model yet</span>`;
-  return html`<span class="verdict ${quality}"><span aria-hidden="true">${QUALITY_SIGNS[quality]}</span> Measurement ${quality}</span>`;
+export function Verdict({ result: { quality, model, sound } }) {
+  if (!model && sound) return html`<span class="verdict">Collected, with no model yet</span>`;
+  return html`<span class="verdict ${quality}">${sign(QUALITY_SIGNS[quality])}Measurement ${quality}</span>`;
 }
 
 /** Where the process is. @param {{state: ProcessState}} props */
-export function Process({ state: { level, words } }) {
+function Process({ state: { level, words } }) {
   if (level === "unknown") return null;
-  const sign = { out: `${PRIORITY_SIGNS.high} `, warning: `${PRIORITY_SIGNS.medium} `, normal: "" }[level];
-  return html`<span class="process ${level}"><span aria-hidden="true">${sign}</span>${capitalised(words)}</span>`;
+  const shape = { out: PRIORITY_SIGNS.high, warning: PRIORITY_SIGNS.medium, normal: null }[level];
+  return html`<span class="process ${level}">${shape && sign(shape)}${capitalised(words)}</span>`;
 }
+
+/** Both, side by side. @param {{result: Result, process: ProcessState | null}} props */
+export const States = ({ result, process }) =>
+  html`<span class="states">${process && html`<${Process} state=${process} />`}<${Verdict} result=${result} /></span>`;

@@ -1,8 +1,8 @@
 // Give the daemon a command: after a login if it needs one, and after a question if it looks like a slip.
 
 import { Refusal, send } from "../lib/api.js";
-import { capitalised, inLocalTime } from "../lib/format.js";
-import { ask } from "./form.js";
+import { sentence } from "../lib/format.js";
+import { ask, tell } from "./form.js";
 
 const [UNAUTHORISED, QUESTIONED] = [401, 428];
 const MAX_UPLOAD_BYTES = 48e6;
@@ -49,28 +49,16 @@ export async function giveOrAsk(command) {
     await give({ ...command, asks: true });
   } catch (error) {
     if (!isRefusal(error, QUESTIONED)) throw error;
-    const note = capitalised(inLocalTime(error.message));
-    if (
-      !(await ask({
-        title: "Is that right?",
-        action: "Go ahead as typed",
-        isDoubtful: true,
-        note,
-        submit: () => give(command),
-      }))
-    )
-      throw error;
+    const question = { title: "Is that right?", action: "Go ahead as typed", note: sentence(error.message) };
+    if (!(await ask({ ...question, isDoubtful: true, submit: () => give(command) }))) throw error;
   }
 }
 
-/** Return a form's choice of one monitor, or of all. @param {string[]} monitors @param {string} chosen */
-export function monitorField(monitors, chosen = "") {
-  const options = /** @type {[string, string][]} */ ([["All", ""], ...monitors.map((name) => [name, name])]);
-  return { name: "monitor", label: "Monitor", options, defaultValue: chosen };
+/** Give a command, and show the daemon's reply. @param {object} command @param {string} title of the reply */
+export async function giveAndTell(command, title) {
+  const reply = await (await give(command)).text();
+  tell(title, reply); // not awaited, so that the form behind it closes
 }
-
-/** Return the monitors that a command is for, where none means all. @param {import("./form.js").Typed} typed */
-export const chosenMonitors = (typed) => (typed("monitor") ? [typed("monitor")] : []);
 
 /** Return the name and content of the file that was chosen in a form. @param {FormData} form @param {string} name */
 export async function uploaded(form, name) {

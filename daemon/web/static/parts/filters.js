@@ -1,46 +1,54 @@
 // Inputs whose values are keys of the address.
 
-import { go } from "../lib/address.js";
-import { clock, typedTime } from "../lib/format.js";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { changed, go } from "../lib/address.js";
+import { timeToType, typedTime } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { Input } from "./form.js";
+import { ask, Input, optionsOf, timeField } from "./form.js";
 
 /** @import { Query } from "../lib/types.js" */
+/** @import { Field } from "./form.js" */
 
-/**
- * A choice or a search. `also` has the keys that a change of it resets.
- * @param {import("./form.js").Field & {value: string | null, also?: Query}} props
- */
-export function Filter({ value, also, ...field }) {
-  /** @param {{currentTarget: HTMLInputElement}} event */
+/** `also` has the keys that a change of it resets. @param {Field & {value: string | null, also?: Query}} props */
+export function Choice({ value, also, ...field }) {
+  /** @param {{currentTarget: HTMLSelectElement}} event */
   const onChange = (event) => go({ ...also, [field.name]: event.currentTarget.value });
-  const shown = field.options ? { value: value ?? "" } : { type: "search", defaultValue: value ?? "" };
-  return html`<${Input} key=${field.options ? "" : value} ...${field} ...${shown} onChange=${onChange} />`;
+  return html`<${Input} ...${field} value=${value ?? ""} onChange=${onChange} />`;
 }
+
+/** @param {{value: string, names: string[], also?: Query}} props */
+export const MonitorChoice = ({ names, ...rest }) =>
+  html`<${Choice} name="monitor" label="Monitor" options=${optionsOf(names)} ...${rest} />`;
 
 /**
- * A form for two times, in microseconds. It leaves alone what is being typed while the page goes on polling.
- * @param {{start: number | null, end: number | null, also?: Query}} props
+ * Sets the key `text` as one types, with no step in the browser's history.
+ * @param {{label: string, value: string | null, also?: Query}} props
  */
-export function Dates({ start, end, also }) {
-  /** @param {SubmitEvent & {currentTarget: HTMLFormElement}} event */
-  function onSubmit(event) {
-    event.preventDefault();
-    const typed = new FormData(event.currentTarget);
-    go({ ...also, start: typedTime(String(typed.get("start"))), end: typedTime(String(typed.get("end"))) });
-  }
-  /** @param {number | null} time */
-  const shown = (time) => (time ? clock(time).replace(" ", "T").slice(0, 16) : "");
-  return html`
-    <form class="dates" key=${`${start} ${end}`} onSubmit=${onSubmit}>
-      <${Input} name="start" label="From" type="datetime-local" defaultValue=${shown(start)} />
-      <${Input} name="end" label="Until" type="datetime-local" defaultValue=${shown(end)} />
-      <button>Show</button>
-    </form>`;
+export function Search({ label, value, also }) {
+  const input = useRef(/** @type {HTMLInputElement | null} */ (null));
+  useLayoutEffect(() => {
+    // The address lags behind the keys, so it must not overwrite what is being typed.
+    if (input.current && input.current !== document.activeElement) input.current.value = value ?? "";
+  }, [value]);
+  const onInput = () => location.replace(changed({ ...also, text: input.current?.value }));
+  return html`<label><span>${label}</span><input ref=${input} type="search" onInput=${onInput} /></label>`;
 }
 
-/** Return the options of a choice whose values are their own labels. @param {string[]} values @returns {[string, string][]} */
-export const optionsOf = (values) => values.map((value) => [value, value]);
-
-/** Return a time of the address in microseconds, or null. @param {URLSearchParams} query @param {string} key */
-export const timeIn = (query, key) => (Number(query.get(key)) > 0 ? Math.round(Number(query.get(key))) : null);
+/** Asks for a span of time. @param {{start: number | null, end: number | null, also?: Query}} props */
+export function Dates({ start, end, also }) {
+  const choose = () =>
+    ask({
+      title: "Choose dates",
+      action: "Show",
+      fields: [
+        { ...timeField("start", "From"), defaultValue: timeToType(start) },
+        { ...timeField("end", "Until; empty is now"), defaultValue: timeToType(end) },
+      ],
+      async submit(typed) {
+        const span = { start: typedTime(typed("start")), end: typedTime(typed("end")) };
+        if (span.start && span.end && span.end <= span.start) throw new Error("the end must be after the start");
+        go({ ...also, ...span });
+      },
+    });
+  return html`<button onClick=${choose}>Dates</button>`;
+}

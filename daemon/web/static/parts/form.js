@@ -2,7 +2,7 @@
 
 import { render } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { capitalised, inLocalTime } from "../lib/format.js";
+import { inLocalTime, sentence } from "../lib/format.js";
 import { html } from "../lib/html.js";
 
 /**
@@ -23,7 +23,16 @@ import { html } from "../lib/html.js";
  * @property {(typed: Typed, form: FormData) => Promise<unknown>} [submit] none leaves nothing to cancel
  */
 
-/** Show a form until it is submitted with success, or cancelled. Return which. @param {Question} question @returns {Promise<boolean>} */
+/** @param {string} name @param {string} label */
+export const timeField = (name, label) => ({ name, label, type: "datetime-local", step: 1 });
+
+/** Return options that are their own labels. @param {string[]} values @returns {[string, string][]} */
+export const optionsOf = (values) => values.map((value) => [value, value]);
+
+/**
+ * Show a form until it is submitted with success, or cancelled. Return which.
+ * @param {Question} question @returns {Promise<boolean>}
+ */
 export function ask(question) {
   const dialog = document.body.appendChild(document.createElement("dialog"));
   dialog.ariaLabel = question.title;
@@ -52,7 +61,7 @@ export const tell = (title, reply) =>
 function Form({ title, action, note, fields = [], isDoubtful, submit, close }) {
   const [problem, setProblem] = useState("");
   const [isBusy, setBusy] = useState(false);
-  const isSent = useRef(false); // a second tap can come before the button is drawn as disabled
+  const isSent = useRef(false); // the button stays enabled meanwhile, or it would lose the keyboard's focus
 
   /** @param {SubmitEvent & {currentTarget: HTMLFormElement}} event */
   async function onSubmit(event) {
@@ -60,17 +69,19 @@ function Form({ title, action, note, fields = [], isDoubtful, submit, close }) {
     if (isSent.current) return;
     isSent.current = true;
     setBusy(true);
+    setProblem("");
     const typed = new FormData(event.currentTarget);
     try {
       await submit?.((name) => String(typed.get(name) ?? ""), typed);
       close("done");
     } catch (error) {
-      setProblem(capitalised(inLocalTime(/** @type {Error} */ (error).message)));
+      setProblem(sentence(/** @type {Error} */ (error).message));
       setBusy(false);
       isSent.current = false;
     }
   }
 
+  const cancel = html`<button type="button" autofocus=${isDoubtful} onClick=${() => close()}>Cancel</button>`;
   return html`
     <form onSubmit=${onSubmit}>
       <h2>${title}</h2>
@@ -79,8 +90,8 @@ function Form({ title, action, note, fields = [], isDoubtful, submit, close }) {
       <p class="problem" role="alert">${problem}</p>
       ${isBusy && html`<p class="faint">Working…</p>`}
       <div class="actions">
-        <button class="primary" disabled=${isBusy}>${action}</button>
-        ${submit && html`<button type="button" autofocus=${isDoubtful} onClick=${() => close()}>Cancel</button>`}
+        <button class="primary" aria-disabled=${isBusy}>${action}</button>
+        ${submit && cancel}
       </div>
     </form>`;
 }
@@ -91,10 +102,14 @@ export function Input({ label, options, suggestions, defaultValue, ...attributes
   const choices = options?.map(
     ([text, value]) => html`<option value=${value} defaultSelected=${value === defaultValue}>${text}</option>`,
   );
+  const input = choices
+    ? html`<select ...${attributes}>${choices}</select>`
+    : html`<input list=${list} defaultValue=${defaultValue} ...${attributes} />`;
+  const suggested = suggestions?.map((value) => html`<option value=${value} />`);
   return html`
     <label>
       <span>${label}</span>
-      ${choices ? html`<select ...${attributes}>${choices}</select>` : html`<input list=${list} defaultValue=${defaultValue} ...${attributes} />`}
-      ${suggestions && html`<datalist id=${list}>${suggestions.map((value) => html`<option value=${value} />`)}</datalist>`}
+      ${input}
+      ${suggested && html`<datalist id=${list}>${suggested}</datalist>`}
     </label>`;
 }

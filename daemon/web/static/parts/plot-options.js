@@ -25,12 +25,12 @@ export function optionsFor(props, width) {
   const numbers = (_, ticks) => ticks.map((tick) => (tick == null ? null : number(tick)));
   const xAxis = xLabel
     ? { label: xLabel, labelSize: 18, size: 24, values: numbers }
-    : { size: 38, space: 90, incrs: TIME_STEPS, values: timeLabels };
+    : { size: 38, space: 72, incrs: TIME_STEPS, values: timeLabels };
   const edges = series.flatMap(({ look }, index) => (look === "edge" ? [index + 1] : []));
   return {
     width,
     height,
-    padding: [8, 12, 0, 0],
+    padding: [8, 18, 0, 0],
     legend: { show: false },
     cursor: {
       y: false,
@@ -42,19 +42,19 @@ export function optionsFor(props, width) {
     },
     scales: {
       x: { time: !xLabel, distr: isLogarithmic ? 3 : 1, range: (_, first, last) => props().across ?? [first, last] },
-      y: { range: (_, least, most) => rangeOf([least, most, ...(props().guides ?? []).map(([, value]) => value)]) },
+      y: { range: (_, least, most) => rangeOf([least, most, ...(props().guides ?? []).map(({ y }) => y)]) },
       floor: { range: [0, 1] },
     },
     axes: [
       { ...axis, ...xAxis },
-      { ...axis, size: 66, space: 28, values: numbers },
+      { ...axis, size: 62, gap: 3, space: 28, values: numbers },
     ],
     series: [{}, ...series.map(lookOf)],
     bands: edges.flatMap((low, index) =>
       index % 2 ? [] : [{ series: [low + 1, low], fill: colour(series[low - 1]?.colour ?? "") }],
     ),
     hooks: {
-      draw: [(plot) => drawGuides(plot, props())],
+      drawAxes: [(plot) => drawGuides(plot, props())],
       setSelect: [(plot) => zoomToSelection(plot, props())],
     },
   };
@@ -72,7 +72,7 @@ function lookOf({ colour: name, look = "line" }) {
     steps: { stroke, width: 1.5, paths: uPlot.paths.stepped?.({ align: 1 }), points: { show: false } },
     bars: { stroke, fill: stroke, width: 0, paths: uPlot.paths.bars?.({ size: [0.8] }), points: { show: false } },
     edge: { stroke, width: 0.5, points: { show: false } },
-    dots: { ...alone, points: { show: true, size: 7, width: 1.5, fill: colour("card") } },
+    dots: { ...alone, points: { show: true, size: 8, width: 2, fill: colour("card") } },
     squares: { ...alone, points: { show: true, size: 10, fill: stroke, paths: squares } },
     floor: { ...alone, scale: "floor", points: { show: true, size: 7, fill: stroke } },
   };
@@ -113,7 +113,7 @@ function timeLabels(_, ticks) {
   );
 }
 
-/** Return a range that takes in these values, with a margin. @param {(number | null)[]} values @returns {[number, number]} */
+/** Return a range with a margin around these values. @param {(number | null)[]} values @returns {[number, number]} */
 function rangeOf(values) {
   const shown = values.filter((value) => value != null);
   const [low, high] = shown.length ? [Math.min(...shown), Math.max(...shown)] : [0, 1];
@@ -130,7 +130,7 @@ function zoomToSelection(plot, { onZoom }) {
 }
 
 /** @param {uPlot} plot @param {PlotProps} props */
-function drawGuides(plot, { guides = [], moments = [], spans = [], ranges = [] }) {
+function drawGuides(plot, { guides = [], alarms = [], spans = [], ranges = [] }) {
   const { ctx, bbox } = plot;
   const [right, bottom] = [bbox.left + bbox.width, bbox.top + bbox.height];
   /** @param {number} x */
@@ -139,25 +139,18 @@ function drawGuides(plot, { guides = [], moments = [], spans = [], ranges = [] }
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
-  Object.assign(ctx, {
-    lineWidth: devicePixelRatio,
-    font: `${11 * devicePixelRatio}px system-ui`,
-    textAlign: "left",
-    textBaseline: "bottom",
-  });
+  ctx.lineWidth = devicePixelRatio;
   for (const [name, stretches] of Object.entries({ shade: spans, tunnel: ranges })) {
     ctx.fillStyle = colour(name);
     for (const [from, to] of stretches) ctx.fillRect(across(from), bbox.top, across(to) - across(from), bbox.height);
   }
   ctx.strokeStyle = colour("high");
-  for (const x of moments.map(across)) ctx.stroke(new Path2D(`M${x} ${bbox.top}V${bottom}`));
+  for (const x of alarms.map(across)) ctx.stroke(new Path2D(`M${x} ${bbox.top}V${bottom}`));
   ctx.setLineDash([6 * devicePixelRatio, 4 * devicePixelRatio]);
-  for (const [label, value, name] of guides) {
-    if (value == null) continue;
-    const y = plot.valToPos(value, "y", true);
-    ctx.strokeStyle = ctx.fillStyle = colour(name);
-    ctx.stroke(new Path2D(`M${bbox.left} ${y}H${right}`));
-    ctx.fillText(label, bbox.left + 4 * devicePixelRatio, y - 2);
+  for (const guide of guides) {
+    if (guide.y == null) continue;
+    ctx.strokeStyle = colour(guide.colour);
+    ctx.stroke(new Path2D(`M${bbox.left} ${plot.valToPos(guide.y, "y", true)}H${right}`));
   }
   ctx.restore();
 }

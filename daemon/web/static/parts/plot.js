@@ -1,7 +1,8 @@
 // A chart that fills its width. It reads out the mark that is nearest to the pointer, and opens it on a click.
 
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
+import { link } from "../lib/address.js";
 import { html } from "../lib/html.js";
 import { optionsFor } from "./plot-options.js";
 import { useTheme } from "./theme.js";
@@ -12,10 +13,11 @@ import { useTheme } from "./theme.js";
  * @property {string} colour the name of one in the style sheet
  * @property {number[]} x in order, with none twice
  * @property {(number | null)[]} y where null breaks the line
- * @property {"line" | "thick" | "dashed" | "steps" | "edge" | "bars" | "dots" | "squares" | "floor"} [look] two edges in a row make a band
+ * @property {Look} [look] two edges in a row make a band
  *
- * @typedef {{x: number, y: number | null, words: () => string, href?: string}} Mark One with no `y` is on the floor.
- * @typedef {[label: string, value: number | null, colour: string]} Guide
+ * @typedef {"line" | "thick" | "dashed" | "steps" | "edge" | "bars" | "dots" | "squares" | "floor"} Look
+ * @typedef {{x: number, y: number | null, words: () => string, result?: number}} Mark With no `y`, it is on the floor.
+ * @typedef {{label: string, y: number | null, colour: string}} Guide A level line.
  *
  * @typedef {object} PlotProps
  * @property {string} label
@@ -25,7 +27,7 @@ import { useTheme } from "./theme.js";
  * @property {[number, number]} [across] the range of x
  * @property {number} [ceiling] of y; what is above is drawn there
  * @property {Guide[]} [guides]
- * @property {number[]} [moments] to draw a line at
+ * @property {number[]} [alarms] the x of each
  * @property {[number, number, ...unknown[]][]} [spans] to shade
  * @property {[number, number][]} [ranges] to shade in grey
  * @property {boolean} [isLogarithmic] of x
@@ -73,18 +75,36 @@ export function Plot(props) {
     /** @type {uPlot.AlignedData[]} */
     const tables = series.map(({ x, y }) => [x, y.map((value) => value && Math.min(value, ceiling))]);
     plot.current?.setData(uPlot.join(tables));
-  }, [layout, series, ceiling, String(props.across), String(props.guides)]);
+  }, [layout, series, ceiling, String(props.across), JSON.stringify(props.guides)]);
 
-  const named = series.filter((one) => one.label && one.y.some((value) => value != null));
   return html`
     <figure class="plot">
-      <figcaption>
-        <b>${label}</b>
-        ${named.length > 1 && named.map((one) => html`<span class="key ${one.look}" style=${{ "--key": `var(--${one.colour})` }}>${one.label}</span>`)}
-      </figcaption>
+      <figcaption><b>${label}</b><${Legend} ...${props} /></figcaption>
       <div ref=${holder} role="img" aria-label=${label}></div>
       <p class="readout" ref=${readout}></p>
     </figure>`;
+}
+
+/** A plot that a drag zooms into, whatever the address says. @param {PlotProps} props */
+export function ZoomablePlot(props) {
+  const [across, setAcross] = useState(/** @type {number[] | undefined} */ (undefined));
+  return html`
+    <${Plot} ...${props} across=${across} onZoom=${(/** @type {number[]} */ ...ends) => setAcross(ends)} />
+    ${across && html`<div class="actions"><button onClick=${() => setAcross(undefined)}>Show it all</button></div>`}`;
+}
+
+/** Names what is drawn. Guides are named here too, where no data can hide them. @param {PlotProps} props */
+function Legend({ series, guides = [], alarms = [] }) {
+  const keys = [
+    ...series.filter(({ y }) => y.some((value) => value != null)),
+    ...guides.filter(({ y }) => y != null).map((guide) => ({ ...guide, look: "dashed" })),
+    ...(alarms.length ? [{ label: "alarm raised", colour: "high", look: "upright" }] : []),
+  ];
+  const byLabel = new Map(keys.filter(({ label }) => label).map((key) => [key.label, key]));
+  return [...byLabel.values()].map(
+    ({ label, look, colour }) =>
+      html`<span class="key ${look}" style=${{ "--key": `var(--${colour})` }}>${label}</span>`,
+  );
 }
 
 /** @param {uPlot} plot @param {() => PlotProps} props @param {HTMLElement} readout */
@@ -108,7 +128,7 @@ function followPointer(plot, props, readout) {
   });
   plot.over.addEventListener("mouseleave", () => readout.replaceChildren());
   plot.over.addEventListener("click", (event) => {
-    const href = nearest(event)?.href; // uPlot keeps back the click that ends a drag
-    if (href) location.hash = href;
+    const id = nearest(event)?.result; // uPlot keeps back the click that ends a drag
+    if (id) location.hash = link("result", { id });
   });
 }

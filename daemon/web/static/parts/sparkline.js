@@ -9,7 +9,10 @@ import { usePresent } from "../lib/live.js";
 
 const [WIDTH, HEIGHT, MARGIN] = [200, 40, 3];
 
-/** It reaches up to now, so that a stopped instrument leaves a blank. @param {{points: Spark["points"], limits: Limits}} props */
+/**
+ * It reaches up to now, so that a stopped instrument leaves a blank.
+ * @param {{points: Spark["points"], limits: Limits}} props
+ */
 export function Sparkline({ points, limits }) {
   const { now } = usePresent();
   const [first] = points;
@@ -21,10 +24,7 @@ export function Sparkline({ points, limits }) {
   const x = (time) => (WIDTH * (time - first[0])) / Math.max(now - first[0], SECOND);
   /** @param {number} value */
   const y = (value) => MARGIN + (HEIGHT - 2 * MARGIN) * (most > least ? (most - value) / (most - least) : 0.5);
-  const pauses = pausesBefore(
-    points.map(([time]) => time),
-    60 * SECOND,
-  );
+  const pauses = pausesBefore(points.map(([time]) => time));
   const path = points.map(
     ([time, value], index) =>
       `${index === 0 || pauses[index] ? "M" : "L"}${x(time).toFixed(1)} ${y(value).toFixed(1)}h0`,

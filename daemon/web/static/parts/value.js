@@ -4,39 +4,57 @@ import { link } from "../lib/address.js";
 import { duration, inLocalTime, listed, microseconds, NONE, number, reading, SECOND } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { usePresent } from "../lib/live.js";
-import { Process, Verdict } from "./badges.js";
+import { States } from "./badges.js";
 
-/** @import { Chart, Limits, Position } from "../lib/types.js" */
+/** @import { Chart, Limits, Position, Result } from "../lib/types.js" */
 
 /** @param {{chart: Chart}} props */
-export function Value({ chart: { monitor, analyte, unit, latest, stale, process, limits } }) {
-  const { now, isOffline, monitors } = usePresent();
-  if (!latest)
-    return html`<div class="reading"><h3>${analyte}</h3><p class="value">${NONE}</p><p class="faint">No reading yet</p></div>`;
+export function Value({ chart }) {
+  const { isOffline } = usePresent();
+  const { analyte, latest } = chart;
+  const whyStale = isOffline ? "the daemon does not answer" : chart.stale;
+  let body = html`<p class="value">${NONE}</p><p class="faint">No reading yet</p>`;
+  if (latest && whyStale) body = html`<${Stale} result=${latest} why=${whyStale} />`;
+  else if (latest) body = html`<${Current} result=${latest} chart=${chart} />`;
+  return html`<div class="reading ${latest && whyStale ? "stale" : ""}"><h3>${analyte}</h3>${body}</div>`;
+}
 
-  const age = duration((now - microseconds(latest.acquired)) / SECOND);
-  const whyStale = isOffline ? "the daemon does not answer" : stale;
-  const ofOtherBatch =
-    latest.batch !== monitors[monitor]?.batch && (latest.batch ? `of batch ${latest.batch}` : "from before this batch");
-  const value = html`<p class="value"><a href=${link("result", { id: latest.id })}>${reading(latest)}</a> <small>${unit}</small></p>`;
-  if (whyStale) {
-    return html`
-      <div class="reading stale">
-        <h3>${analyte}</h3>
-        <p class="age">STALE: ${age} old</p>
-        ${value}
-        <p>${listed(`Not current: ${inLocalTime(whyStale)}`, ofOtherBatch)}</p>
-      </div>`;
-  }
+/** It has no verdict, which would only be of the past. @param {{result: Result, why: string}} props */
+function Stale({ result, why }) {
+  const { age, otherBatch } = useOrigin(result);
   return html`
-    <div class="reading">
-      <h3>${analyte}</h3>
-      ${value}
-      <p class="states">${process && html`<${Process} state=${process} />`} <${Verdict} result=${latest} /></p>
-      ${latest.quality !== "good" && latest.model && html`<p class="reasons">${latest.reasons.join("; ")}</p>`}
-      <p class="faint">${listed(`${age} ago`, ofOtherBatch, limitsInWords(limits), latest.smoothed != null && `smoothed ${number(latest.smoothed)}`)}</p>
-      ${latest.tunnel && html`<p class="faint">${paceInWords(latest.tunnel)}</p>`}
-    </div>`;
+    <p class="age">STALE: ${age} old</p>
+    <${Figure} result=${result} />
+    <p class="why">${listed(`Not current: ${inLocalTime(why)}`, otherBatch)}</p>`;
+}
+
+/** @param {{result: Result, chart: Chart}} props */
+function Current({ result, chart: { process, limits } }) {
+  const { age, otherBatch } = useOrigin(result);
+  const smoothed = result.smoothed != null && `smoothed ${number(result.smoothed)}`;
+  const isDoubted = result.quality !== "good" && (result.model || !result.sound);
+  return html`
+    <${Figure} result=${result} />
+    <${States} result=${result} process=${process} />
+    ${isDoubted && html`<p class="reasons">${result.reasons.join("; ")}</p>`}
+    <p class="faint">${listed(`${age} ago`, otherBatch, limitsInWords(limits), smoothed)}</p>
+    ${result.tunnel && html`<p class="faint">${paceInWords(result.tunnel)}</p>`}`;
+}
+
+/** @param {{result: Result}} props */
+const Figure = ({ result }) => html`
+  <p class="value">
+    <a href=${link("result", { id: result.id })}>${reading(result)}</a> <small>${result.unit}</small>
+  </p>`;
+
+/** Return how old a result is and, if it is not of its monitor's present batch, of which. @param {Result} result */
+function useOrigin({ acquired, batch, monitor }) {
+  const { now, monitors } = usePresent();
+  const ofBatch = batch ? `of batch ${batch}` : "from before this batch";
+  return {
+    age: duration((now - microseconds(acquired)) / SECOND),
+    otherBatch: batch !== monitors[monitor]?.batch && ofBatch,
+  };
 }
 
 /** @param {Limits} limits */

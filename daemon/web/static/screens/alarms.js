@@ -3,11 +3,11 @@
 import { link } from "../lib/address.js";
 import { clock, HOUR, inLocalTime, listed, microseconds } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { byUrgency, mayTry, stateOf, usePresent } from "../lib/live.js";
+import { byUrgency, stateOf, usePresent } from "../lib/live.js";
 import { PriorityBadge } from "../parts/badges.js";
 import { give, WORDS } from "../parts/commands.js";
 import { ask } from "../parts/form.js";
-import { Empty, Table } from "../parts/layout.js";
+import { Action, Card, Empty, Table, timeOf } from "../parts/layout.js";
 
 /** @import { Alarm } from "../lib/types.js" */
 
@@ -24,48 +24,58 @@ export function Alarms() {
   const byState = Object.groupBy([...alarms, ...cleared_alarms].sort(byUrgency), stateOf);
   const states = /** @type {(keyof typeof TITLES)[]} */ (Object.keys(TITLES)).filter((state) => byState[state]);
   if (!states.length) {
-    return html`<h2>Alarms</h2><${Empty} title="No alarm needs an answer">Earlier ones are in the <a href=${link("history", { show: "alarms" })}>history</a>.<//>`;
+    const history = html`<a href=${link("history", { show: "alarms" })}>history</a>`;
+    return html`<h2>Alarms</h2><${Empty} title="No alarm needs an answer">Earlier ones are in the ${history}.<//>`;
   }
   return states.map(
     (state) => html`
-      <section class="card" key=${state}>
-        <h2>${TITLES[state]} (${byState[state]?.length})</h2>
-        <${Table} label=${TITLES[state]} headings=${["Priority", "No.", "Raised", "Alarm", "Actions"]} rows=${byState[state]?.map(rowOf)} />
-      </section>`,
+      <${Card} key=${state} title="${TITLES[state]} (${byState[state]?.length})">
+        <${Table} label=${TITLES[state]} rows=${byState[state]?.map(rowOf)} />
+      <//>`,
   );
 }
 
 /** @param {Alarm} alarm */
-function rowOf(alarm) {
+const rowOf = (alarm) => ({
+  key: alarm.id,
+  class: `alarm ${stateOf(alarm)}`,
+  cells: {
+    Priority: html`<${PriorityBadge} priority=${alarm.priority} />`,
+    "No.": alarm.id,
+    Raised: timeOf(alarm.raised),
+    Alarm: html`<${Words} alarm=${alarm} />`,
+    Actions: html`<${Actions} alarm=${alarm} />`,
+  },
+});
+
+/** @param {{alarm: Alarm}} props */
+function Words({ alarm }) {
   const notes = listed(
     `Suspect the ${alarm.cause}`,
     alarm.cleared && `cleared ${clock(alarm.cleared)}`,
     alarm.acknowledged_by && `acknowledged by ${alarm.acknowledged_by}: ${alarm.comment}`,
     alarm.shelved_until && `shelved until ${clock(alarm.shelved_until)}`,
   );
-  const words = html`<div><b>${listed(alarm.subject, alarm.analyte, alarm.kind)}</b><p>${inLocalTime(alarm.message)}</p><p class="faint">${notes}</p></div>`;
-  const cells = [
-    html`<${PriorityBadge} priority=${alarm.priority} />`,
-    alarm.id,
-    html`<time>${clock(alarm.raised)}</time>`,
-    words,
-    html`<${Actions} alarm=${alarm} />`,
-  ];
-  return { key: alarm.id, class: `alarm ${stateOf(alarm)}`, cells };
+  return html`
+    <div>
+      <b>${listed(alarm.subject, alarm.analyte, alarm.kind)}</b>
+      <p>${inLocalTime(alarm.message)}</p>
+      <p class="faint">${notes}</p>
+    </div>`;
 }
 
 /** @param {{alarm: Alarm}} props */
 function Actions({ alarm }) {
-  const present = usePresent();
+  const { monitors } = usePresent();
   const raised = microseconds(alarm.raised);
   const around = { monitor: alarm.subject, start: raised - 2 * HOUR, end: raised + HOUR };
-  const buttons = html`
-    ${!alarm.acknowledged_by && html`<button onClick=${() => acknowledge(alarm)}>Acknowledge</button>`}
-    <button onClick=${() => (alarm.shelved_until ? unshelve(alarm) : shelve(alarm))}>${alarm.shelved_until ? "Unshelve" : "Shelve"}</button>`;
+  /** @param {string} label @param {(alarm: Alarm) => void} form */
+  const action = (label, form) => html`<${Action} needs="operator" onClick=${() => form(alarm)}>${label}<//>`;
   return html`
     <div class="actions">
-      ${mayTry(present, "operator") && buttons}
-      ${alarm.subject in present.monitors && html`<a href=${link("trends", around)}>Trend</a>`}
+      ${!alarm.acknowledged_by && action("Acknowledge", acknowledge)}
+      ${alarm.shelved_until ? action("Unshelve", unshelve) : action("Shelve", shelve)}
+      ${alarm.subject in monitors && html`<a href=${link("trends", around)}>Trend</a>`}
     </div>`;
 }
 

@@ -1,16 +1,13 @@
 // The forms that start, end, rename, correct and review a batch.
 
 import { typedTime } from "../lib/format.js";
-import { chosenMonitors, give, giveOrAsk, monitorField, NAME, REASON, WORDS } from "../parts/commands.js";
-import { ask } from "../parts/form.js";
+import { give, giveOrAsk, NAME, REASON, WORDS } from "../parts/commands.js";
+import { ask, optionsOf, timeField } from "../parts/form.js";
 
 /** @import { Live } from "../lib/types.js" */
 
 const USUAL_PHASES = ["running", "start-up", "cleaning", "idle"];
 const LATE_REASON = { ...REASON, label: "Reason, if results are stored since then", required: false };
-
-/** @param {string} name @param {string} label */
-const timeField = (name, label) => ({ name, label, type: "datetime-local", step: 1 });
 
 /** @param {Live} live @param {string} label */
 function phaseField({ settings }, label) {
@@ -25,7 +22,7 @@ export const setBatch = (live) =>
     action: "Set",
     note: "A new name starts a new batch. To mend a name, use Rename under Batches.",
     fields: [
-      monitorField(Object.keys(live.monitors)),
+      { name: "monitor", label: "Monitor", options: [["All", ""], ...optionsOf(Object.keys(live.monitors))] },
       { name: "batch", label: "Batch; empty keeps it", ...NAME },
       phaseField(live, "Phase"),
       timeField("start", "From; empty is now"),
@@ -34,7 +31,7 @@ export const setBatch = (live) =>
     submit: (typed) =>
       giveOrAsk({
         do: "batch",
-        monitors: chosenMonitors(typed),
+        monitors: typed("monitor") ? [typed("monitor")] : [],
         batch: typed("batch") || null,
         phase: typed("phase") || null,
         start: typedTime(typed("start")),

@@ -11,17 +11,22 @@ import { ResultScreen } from "./result.js";
 import { chartsOf, Fields, Plates } from "./samples.js";
 import { Trends } from "./trends.js";
 
+/** @import { Present } from "../lib/live.js" */
+
 /**
  * @typedef {object} Entry
  * @property {string} title
  * @property {import("preact").FunctionComponent<{query: URLSearchParams}>} Screen
  * @property {string} [under] the screen that it is reached from, if the header does not list it
- * @property {(present: import("../lib/live.js").Present) => boolean} [isOffered] whether the header lists it at this site
+ * @property {(present: Present) => boolean} [isOffered] whether the header lists it at this site
  */
 
+/** @type {Entry} */
+const HOME = { title: "Overview", Screen: Overview };
+
 /** @type {Record<string, Entry>} */
-export const SCREENS = {
-  "": { title: "Overview", Screen: Overview },
+const SCREENS = {
+  "": HOME,
   alarms: { title: "Alarms", Screen: Alarms },
   trends: { title: "Trends", Screen: Trends },
   result: { title: "Result", Screen: ResultScreen, under: "trends" },
@@ -33,3 +38,10 @@ export const SCREENS = {
   history: { title: "History", Screen: History },
   health: { title: "Health", Screen: Health },
 };
+
+/** Return a screen, or the overview if there is none of that name. @param {string} name */
+export const screenCalled = (name) => new Map(Object.entries(SCREENS)).get(name) ?? HOME;
+
+/** Return the name and entry of each screen that the header lists. @param {Present} present */
+export const offeredScreens = (present) =>
+  Object.entries(SCREENS).filter(([, { under, isOffered }]) => !under && (isOffered?.(present) ?? true));

@@ -1,9 +1,9 @@
 // The forms that mark a grab sample, and that take the lab's values.
 
-import { capitalised, clock, inLocalTime, number, typedTime } from "../lib/format.js";
+import { clock, counted, number, sentence, timeToType, typedTime, withUnit } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { give, NAME, REASON, sendLoggedIn, uploaded } from "../parts/commands.js";
-import { ask, tell } from "../parts/form.js";
+import { give, giveAndTell, NAME, REASON, sendLoggedIn, uploaded } from "../parts/commands.js";
+import { ask, timeField } from "../parts/form.js";
 import { Table } from "../parts/layout.js";
 
 /** @import { Chart, LabSheet } from "../lib/types.js" */
@@ -12,15 +12,17 @@ const TOLERANCE_MINUTES = 10;
 const PREVIEWED_ROWS = 200;
 const CORRECTION = { ...REASON, label: "Reason, if this corrects what is stored", required: false };
 
-/** The time is that of the press, however long the name and a login then take. @param {string} monitor */
-export function markSample(monitor) {
-  const pressed = clock(Date.now() * 1000).replace(" ", "T");
+/**
+ * The time is that of the press by the daemon's clock, however long the name and a login then take.
+ * @param {string} monitor @param {number} pressed
+ */
+export function markSample(monitor, pressed) {
   return ask({
     title: `Sample drawn from ${monitor}`,
     action: "Mark",
     fields: [
       { name: "sample", label: "Its name, as the lab will have it", required: true, ...NAME },
-      { name: "time", label: "Drawn at", type: "datetime-local", step: 1, defaultValue: pressed, required: true },
+      { ...timeField("time", "Drawn at"), defaultValue: timeToType(pressed), required: true },
       CORRECTION,
     ],
     submit: (typed) =>
@@ -41,10 +43,10 @@ export function typeLabValues(monitor, charts, sample, suggestions) {
     action: "Preview",
     fields: [
       { name: "sample", label: "Sample", defaultValue: sample, suggestions, required: true, ...NAME },
-      { name: "time", label: "Drawn at; empty if it was marked", type: "datetime-local", step: 1 },
+      timeField("time", "Drawn at; empty if it was marked"),
       ...charts.map(({ analyte, unit }, index) => ({
         name: `value ${index}`,
-        label: `${analyte} (${unit})`,
+        label: withUnit(analyte, unit),
         type: "number",
         step: "any",
       })),
@@ -71,37 +73,33 @@ export const uploadSheet = (monitor) =>
     },
   });
 
-/** Show what would be stored, and store it if the user agrees. @param {string} monitor @param {string} file @param {LabSheet} sheet */
+/**
+ * Show what would be stored, and store it if the user agrees.
+ * @param {string} monitor @param {string} file @param {LabSheet} sheet
+ */
 async function preview(monitor, file, { rows, faults, notes }) {
-  const remarks = [...faults, ...notes].map((line) => capitalised(inLocalTime(line)));
-  if (!rows.length) throw new Error(["there is no value to store", ...remarks].join(". "));
-  const shown = rows.slice(0, PREVIEWED_ROWS).map(({ sample, time, analyte, value, bound, unit }, key) => ({
-    key,
-    cells: [
-      sample,
-      time ? clock(time) : "By its name",
-      analyte,
-      value == null && !bound ? "Withdrawn" : `${bound || number(value)} ${unit}`,
-    ],
-  }));
-  let reply = "";
+  const remarks = [...faults, ...notes].map(sentence);
+  if (!rows.length) throw new Error(["there is no value to store.", ...remarks].join(" "));
+  if (rows.length > PREVIEWED_ROWS) remarks.push(`Only the first ${PREVIEWED_ROWS} are shown.`);
+  const command = { do: "lab", monitor, file, rows, tolerance_minutes: TOLERANCE_MINUTES };
   const isStored = await ask({
-    title: `Store ${rows.length} lab value(s)?`,
+    title: `Store ${counted(rows.length, "lab value")}?`,
     action: "Store",
-    note: html`<${Table} label="Preview" headings=${["Sample", "Drawn", "Analyte", "Value"]} rows=${shown} />${remarks.map((line) => html`<p>${line}.</p>`)}`,
+    note: html`
+      ${remarks.map((remark) => html`<p>${remark}</p>`)}
+      <${Table} label="Preview" rows=${rows.slice(0, PREVIEWED_ROWS).map(previewOf)} />`,
     fields: [CORRECTION],
-    async submit(typed) {
-      const command = {
-        do: "lab",
-        monitor,
-        file,
-        rows,
-        tolerance_minutes: TOLERANCE_MINUTES,
-        reason: typed("reason") || null,
-      };
-      reply = await (await give(command)).text();
-    },
+    submit: (typed) => giveAndTell({ ...command, reason: typed("reason") || null }, "The lab values are stored"),
   });
   if (!isStored) throw new Error("nothing was stored");
-  await tell("The lab values are stored", reply);
 }
+
+/** @param {LabSheet["rows"][number]} row */
+const previewOf = ({ sample, time, analyte, value, bound, unit }) => ({
+  cells: {
+    Sample: sample,
+    Drawn: time ? clock(time) : "By its name",
+    Analyte: analyte,
+    Value: value == null && !bound ? "Withdrawn" : `${bound || number(value)} ${unit}`,
+  },
+});
