@@ -15,6 +15,7 @@ from support.browser import tab
 from support.in_process import output
 from support.influx import Influx, fetch_influxd
 from support.line import Line
+from support.needs import unavailable
 from support.spectra import training_set, wide_table
 from titerwatch.core.model_file import load_model
 from titerwatch.drivers.simulators import slim_camera
@@ -29,11 +30,6 @@ if IS_PARALLEL:  # the workers already fill the cores, and spinning threads woul
     threadpool_limits(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
-
-
-def unavailable(why):
-    """What CI installs must be there; elsewhere, its tests are skipped."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
 
 
 @pytest.fixture

@@ -2,9 +2,10 @@
 
 import re
 from contextlib import contextmanager
-from pathlib import Path
 
 from playwright.sync_api import expect
+
+from support.needs import node_module
 
 SIZES = {
     "desktop": {"width": 1280, "height": 900},
@@ -12,7 +13,6 @@ SIZES = {
     "phone": {"width": 360, "height": 700},
 }
 PASSWORD = "a long password"
-NODE_MODULES = Path(__file__).parents[2] / "node_modules"
 # The browser logs these by itself. They are the daemon's refusals and absences, which the page has to deal with.
 _EXPECTED = re.compile(r"Failed to load resource: (the server responded with a status of 4|net::ERR_).*/api/")
 
@@ -70,10 +70,15 @@ def log_in(page, name):
     finish(page, "Log in", name=name, password=PASSWORD)
 
 
+def fits(page):
+    """Return whether the page needs no scrolling sideways."""
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
 def serious_faults(page):
     """Return what axe finds that is serious or worse."""
     if not page.evaluate("'axe' in window"):
-        page.evaluate((NODE_MODULES / "axe-core/axe.min.js").read_text())
+        page.evaluate(node_module("axe-core/axe.min.js").read_text())
     found = page.evaluate("axe.run({resultTypes: ['violations']}).then(found => found.violations)")
     return [
         (fault["id"], node["html"][:200], node["failureSummary"])

@@ -1,6 +1,7 @@
 """A real daemon with something for each screen of the page. All of its data are simulated."""
 
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from support.browser import PASSWORD
@@ -56,6 +57,14 @@ class Site(Line):
     def start(self):
         self.address = super().start().status()["page"]
         return self
+
+    @contextmanager
+    def running(self):
+        try:
+            yield self.start()
+        finally:
+            self.kill()
+        assert "Traceback" not in self.log.read_text()
 
     def add_users(self):
         for name, role in USERS.items():

@@ -41,7 +41,7 @@ class VariableStore:
         rows = self._db.execute(f"SELECT time, value {_OF_VARIABLE} ORDER BY time, rowid LIMIT {MAX_POINTS + 1}", span)
         points = list(map(VariablePoint._make, rows))
         if len(points) <= MAX_POINTS:
-            return points
+            return list(_with_lapses(points))
         first, last = points[0].time, self._db.value(f"SELECT max(time) {_OF_VARIABLE}", *span)
         times = (first + (last - first) * step // SPANS for step in range(SPANS + 1))
         return [VariablePoint(time, self._value_at(monitor, name, time)) for time in times]
@@ -61,3 +61,11 @@ class VariableStore:
         query = f"SELECT value {_OF_VARIABLE} ORDER BY time DESC, rowid DESC LIMIT 1"
         value: float | None = self._db.value(query, monitor, name, time - HOLD, time)
         return value
+
+
+def _with_lapses(points: list[VariablePoint]) -> Iterator[VariablePoint]:
+    """Yield the points, and one with no value wherever the last had lapsed before the next came."""
+    for index, point in enumerate(points):
+        if index and point.time - points[index - 1].time > HOLD:
+            yield VariablePoint(points[index - 1].time + HOLD, None)
+        yield point

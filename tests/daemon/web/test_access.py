@@ -113,3 +113,23 @@ def test_a_change_needs_a_login_and_another_site_gets_nothing(line):
     assert ask("change", batch, Cookie=cookie).status == 200
     output("user", line.config, "day shift", "--remove")
     assert ask("change", batch, Cookie=cookie).status == 401
+
+
+@pytest.mark.long
+def test_a_viewer_cannot_write_over_opc_ua_until_they_are_made_an_operator(line):
+    output(
+        "user",
+        line.configure(opcua={"port": (port := free_port())}).config,
+        "vera",
+        "--role",
+        "viewer",
+        input="long enough\n",
+    )
+    line.start()
+    with Client(f"opc.tcp://vera:long%20enough@127.0.0.1:{port}") as client:
+        batch = client.get_node(ua.NodeId("line/Batch", 2))
+        with pytest.raises(ua.uaerrors.BadUserAccessDenied):
+            batch.write_value("B1")
+        assert "as operator" in output("user", line.config, "vera", "--role", "operator")
+        batch.write_value("B2")
+    assert line.status()["monitors"]["line"]["batch"] == "B2"

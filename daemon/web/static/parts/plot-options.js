@@ -7,7 +7,8 @@ import { colour } from "./theme.js";
 /** @import { PlotProps, Series } from "./plot.js" */
 
 const TIME_STEPS = [
-  1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 2592000, 31536000,
+  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 2592000,
+  31536000,
 ];
 const FONT = "12px system-ui, sans-serif";
 
@@ -30,7 +31,7 @@ export function optionsFor(props, width) {
   return {
     width,
     height,
-    padding: [8, 18, 0, 0],
+    padding: [8, 26, 0, 0],
     legend: { show: false },
     cursor: {
       y: false,

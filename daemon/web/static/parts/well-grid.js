@@ -62,7 +62,7 @@ export function WellGrid({ label, cells }) {
 /** @param {Cell & {shade: number}} props the shade is in percent */
 function Well({ well, name, text, flag, result, shade }) {
   const words = listed(well, name, text, flag);
-  const content = html`<small>${name || well}</small>${flag && "▲ "}${text}`;
+  const content = html`<small>${flag && "▲ "}${name || well}</small>${text}`;
   return html`
     <td class="well ${flag ? "flagged" : ""}" style=${{ "--shade-share": `${shade}%` }} title=${words}>
       ${result ? html`<a href=${link("result", { id: result })} aria-label=${words}>${content}</a>` : content}

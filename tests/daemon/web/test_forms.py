@@ -1,24 +1,21 @@
 """What people change from the page, in a real browser. The tests share one daemon, and each minds its own monitor."""
 
 import shutil
+import time
 
 import pytest
 from playwright.sync_api import expect
 
 from support.browser import PASSWORD, button, fill_in, finish, form, log_in, serious_faults, visit
-from support.site import Site
-from support.spectra import training_set
+from support.site import Site, stamp
+from support.spectra import measure, training_set, wide_table
 from titerwatch.daemon.journal.reader import JournalReader
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, model_path):
-    site = Site(tmp_path_factory.mktemp("site"), model_path)
-    try:
-        yield site.start().add_users()
-    finally:
-        site.kill()
-    assert "Traceback" not in site.log.read_text()
+    with Site(tmp_path_factory.mktemp("site"), model_path).running() as site:
+        yield site.add_users()
 
 
 def changes(site, kind, monitor):
@@ -63,6 +60,7 @@ def test_an_alarm_is_answered_after_a_login_and_once_for_two_taps(site, page):
     assert page.locator("img").count() == 0
 
 
+@pytest.mark.long
 def test_a_batch_is_set_renamed_ended_and_reviewed_and_a_slip_is_questioned(site, page):
     def act(batch, action, **fields):
         button(page.locator("tr", has_text=batch), action).click()
@@ -107,11 +105,33 @@ def test_a_role_is_offered_what_it_may_do_and_is_refused_the_rest(site, page, us
 
 
 @pytest.mark.long
+def test_an_engineer_learns_limits_and_declares_a_set_point(site, page):
+    visit(page, site.address, "trends?monitor=line")
+    log_in(page, "edith")
+    spectra = [measure(10, site.rng, lactate=2) for _ in range(60)]
+    site.drop(
+        "steady.csv",
+        wide_table({"acquired": [stamp(time.time() - 3600 + 30 * n) for n in range(60)]}, spectra),
+        "probe",
+    )
+    site.wait_for_results("line", 60)
+    button(page, "Learn limits").click()
+    finish(page, "Learn drift limits", reason="a good hour")
+    expect(form(page, "The limits are changed")).to_contain_text("glucose has new limits")
+    finish(page, "The limits are changed")
+    button(page, "New set point").click()
+    finish(page, "New set point", level=10.5, reason="a richer feed")
+    finish(page, "The set point is declared")
+    [change] = changes(site, "set point", "line")
+    assert (change.user, change.detail["level"]) == ("edith (page)", 10.5)
+
+
+@pytest.mark.long
 def test_the_calibration_loop_needs_no_terminal(site, page, fit, rng, tmp_path):
     def store(preview):
-        expect(form(page, "lab value(s)?")).to_contain_text(preview)
-        assert len(changes(site, "lab", "line")) == len(stored)
-        finish(page, "lab value(s)?")
+        expect(form(page, "Store 1 lab value?")).to_contain_text(preview)
+        expect(page.locator("td[data-heading=Lab]")).to_have_count(len(stored))
+        finish(page, "Store 1 lab value?")
         finish(page, "The lab values are stored")
         stored.append(preview)
 
