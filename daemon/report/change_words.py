@@ -42,7 +42,9 @@ def in_words(change: Change) -> str:
         return f"the set point of {detail['analyte']} {move} from {readable_time(detail['time'])}"
     if change.kind == "learn":
         return "sets new drift limits"
-    if change.kind == "limits" and "analyte" in detail:
+    if change.kind == "limits":
         return f"{detail['analyte']} {'has new drift limits' if detail['limits'] else 'learns its drift limits anew'}"
+    if change.kind == "lab":
+        return f"stores {detail['results']} lab value(s) from {detail['file']}"
     stated = (f"{key} {value}" for key, value in detail.items() if key != "reason" and isinstance(value, str | float))
     return f"{change.kind}: {', '.join(stated)}"

@@ -1,6 +1,6 @@
 """Process variables, such as a temperature, as the control system gave them. Times are in microseconds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from titerwatch.daemon.journal.database import Database

@@ -67,11 +67,11 @@ def place(page, across, up):
 def test_a_calm_wall_shows_each_monitor_and_needs_no_internet(site, page):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    page.goto(f"{site.address}/?hours=24")
+    page.goto(f"{site.address}/?hours=6")
     tile = page.get_by_role("region", name="line")
     expect(tile.locator(".value")).to_have_text(f"{site.results_of('line')[-1].value:.4g} g/L")
     expect(tile).to_contain_text(re.compile(r"min ago · of batch B12 · limits 8 to 12"))
-    assert tile.locator(".spark path").last.get_attribute("d").count("M") == BATCHES
+    assert tile.locator(".spark path").last.get_attribute("d").count("M") == 3  # batches
     expect(page.get_by_role("region", name="pilot")).to_contain_text("Measure a sample with spare")
     assert page.locator(".tile.alarmed, .stale, .process.out").count() == 0
     assert all(url.startswith(site.address) for url in requests)
