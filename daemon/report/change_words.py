@@ -28,7 +28,7 @@ def period_in_words(period: Period) -> str:
 
 
 def in_words(change: Change) -> str:
-    """Return what a change of batch, model, set point or limits does, or else its kind and what its entry states."""
+    """Return what a change does, for the kinds that need words, or else its kind and what its entry states."""
     detail = change.detail
     if change.kind == "batch":
         return period_in_words(Period.of(change))
@@ -42,6 +42,8 @@ def in_words(change: Change) -> str:
         return f"the set point of {detail['analyte']} {move} from {readable_time(detail['time'])}"
     if change.kind == "learn":
         return "sets new drift limits"
+    if change.kind == "limits" and "analyte" not in detail:
+        return "has a new course" if detail["course"] else "no longer follows a course"
     if change.kind == "limits":
         return f"{detail['analyte']} {'has new drift limits' if detail['limits'] else 'learns its drift limits anew'}"
     if change.kind == "lab":

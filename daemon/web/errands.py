@@ -72,15 +72,15 @@ class Outcome(msgspec.Struct):
 
 
 class Errands:
-    """Runs one errand at a time, so that the page takes at most one core from the workers."""
+    """Runs errands in turn, to leave the workers their cores. Those for a change never wait behind a reader's."""
 
     def __init__(self, config_file: Path) -> None:
         self._command = [*_COMMAND, str(config_file)]
-        self._turn = asyncio.Lock()
+        self._readers_turn, self._changes_turn = asyncio.Lock(), asyncio.Lock()
 
     async def run(self, errand: Errand, is_abandoned: Callable[[], Awaitable[bool]]) -> bytes:
         """Return what an errand finds, as JSON. Raise TiterwatchError if it is refused or fails."""
-        async with self._turn:
+        async with self._changes_turn if isinstance(errand, ReadSheet | TestModel) else self._readers_turn:
             if await is_abandoned():  # as by someone who leafs through plates, and wants only the last
                 raise TiterwatchError("nobody waits for this any more")
             outcome = await asyncio.to_thread(self._outcome_of, msgspec.json.encode(errand))

@@ -84,6 +84,10 @@ def test_the_fed_batch_demo_lets_a_late_batch_pass_and_finds_a_stalled_one(tmp_p
     assert demo.returncode == 0
 
 
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*")}
+
+
 @pytest.mark.install
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("origin", ["wheel", "git"])
@@ -103,5 +107,7 @@ def test_a_plain_install_outside_the_checkout(tmp_path, origin):
     subprocess.run([binaries / "pip", "install", "-q", *package], check=True)
     assert "torch" not in subprocess.check_output([binaries / "pip", "list"], text=True)
     assert_the_demo_alarms(binaries / "titerwatch", tmp_path)
+    [installed] = (tmp_path / "venv/lib").glob("*/site-packages/titerwatch/daemon/web/static")
+    assert files_in(installed) == files_in(ROOT / "daemon/web/static")
     words = [binaries / "titerwatch", "train", "x.csv", "--target", "a", "--out", "m.onnx"]
     assert "needs the extra `train`" in subprocess.run(words, capture_output=True, text=True).stderr

@@ -11,6 +11,7 @@ from support.grafana import Dashboard, dashboard_files
 from support.in_process import output
 from support.spectra import measure, wide_table
 from titerwatch.daemon.times import EVER
+from titerwatch.daemon.web.views.history import Filters, history
 from titerwatch.daemon.web.views.trend import trend
 
 READINGS = 30
@@ -55,6 +56,8 @@ def test_a_moving_baseline_says_once_how_to_learn_a_course_and_that_command_work
     assert "no longer follows a course" in plant.command("learn", "--reason", "a continuous line from now on")
     plant.deliver(table(rng, "level", 8))
     assert plant.results()[-1].tunnel is None
+    told = {entry.words for entry in history(plant.journal, Filters(show="changes")).entries}
+    assert {"has a new course", "no longer follows a course", "glucose learns its drift limits anew"} <= told
 
 
 def test_a_running_batch_keeps_its_progress_through_learning_restarts_and_a_new_name(plant):

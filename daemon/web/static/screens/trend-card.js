@@ -33,7 +33,8 @@ export function TrendCard({ chart, span, hasVariables }) {
     group: "trends",
     onZoom: (/** @type {number} */ from, /** @type {number} */ to) => showSpan(from * SECOND, to * SECOND),
   };
-  const empty = html`<${Empty} title="Nothing was measured in this span">Zoom out, or choose other dates.<//>`;
+  const next = chart.latest ? "Zoom out, or choose other dates." : "Measure a sample, and it appears here.";
+  const empty = html`<${Empty} title="Nothing was measured in this span">${next}<//>`;
   return html`
     <section class="card trend" aria-label=${chart.analyte} aria-busy=${!isCurrent}>
       <${Value} chart=${chart} />
