@@ -42,7 +42,7 @@ def in_words(change: Change) -> str:
         return f"the set point of {detail['analyte']} {move} from {readable_time(detail['time'])}"
     if change.kind == "learn":
         return "sets new drift limits"
-    if change.kind == "limits" and "analyte" not in detail:
+    if change.kind == "limits" and not detail["analyte"]:
         return "has a new course" if detail["course"] else "no longer follows a course"
     if change.kind == "limits":
         return f"{detail['analyte']} {'has new drift limits' if detail['limits'] else 'learns its drift limits anew'}"

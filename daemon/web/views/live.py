@@ -93,7 +93,7 @@ def process_state(monitor: Monitor, result: StoredResult) -> ProcessState:
             return ProcessState("out" if kind == "specification" else "warning", breach.removeprefix("and "))
     if result.value is not None and result.value < 0:
         return ProcessState("warning", "below zero")
-    return ProcessState("normal", "within limits" if specification else "no limits set")
+    return ProcessState("normal", "within limits" if specification else "no specification")
 
 
 def _chart(monitor: Monitor, chart: ChartStatus, latest: LiveValue | None) -> dict[str, Any]:

@@ -2,9 +2,8 @@
 
 import { SECOND } from "./format.js";
 
-// As for the silence alarm, a pause is longer than five usual gaps, and than a minute.
-const USUAL_GAPS = 5;
-const SHORTEST_PAUSE = 60 * SECOND;
+const USUAL_GAPS = 5; // make a pause, as for the silence alarm
+const SHORTEST_PAUSE = 5 * SECOND;
 
 /** Return, for each time, whether a long pause comes before it. @param {number[]} times in order */
 export function pausesBefore(times) {

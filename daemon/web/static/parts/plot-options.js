@@ -25,7 +25,7 @@ export function optionsFor(props, width) {
   /** @type {uPlot.Axis.Values} */
   const numbers = (_, ticks) => ticks.map((tick) => (tick == null ? null : number(tick)));
   const xAxis = xLabel
-    ? { label: xLabel, labelSize: 18, size: 24, values: numbers }
+    ? { label: xLabel, labelSize: 18, size: 24, space: 70, values: numbers }
     : { size: 38, space: 72, incrs: TIME_STEPS, values: timeLabels };
   const edges = series.flatMap(({ look }, index) => (look === "edge" ? [index + 1] : []));
   return {

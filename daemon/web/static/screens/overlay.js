@@ -3,7 +3,7 @@
 import { useMemo } from "preact/hooks";
 import { link } from "../lib/address.js";
 import { useView } from "../lib/api.js";
-import { HOUR, number, withUnit } from "../lib/format.js";
+import { duration, HOUR, number, SECOND, withUnit } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { usePresent } from "../lib/live.js";
 import { namedCurve } from "../lib/trend.js";
@@ -17,7 +17,13 @@ import { limitGuides, tunnelSeries } from "./trend-plots.js";
 /** @import { BatchCurve } from "../lib/trend.js" */
 /** @import { Chart, Sent } from "../lib/types.js" */
 /** @import { PlotProps, Series } from "../parts/plot.js" */
+/** @typedef {BatchCurve & {age: (time: number) => number}} Aged */
 
+const SECONDS = { name: "Seconds", length: SECOND };
+const TIME_UNITS = [
+  { name: "Hours", length: HOUR },
+  { name: "Minutes", length: 60 * SECOND },
+];
 const COLOURS = 6;
 const REFRESH_MS = 30_000;
 
@@ -59,36 +65,43 @@ function Curves({ chart, batches, tunnelOf }) {
     <//>`;
 }
 
-/** Return the function from a time to a batch's age then, in hours. @param {BatchCurve} curve */
-const ageIn = (curve) => (/** @type {number} */ time) => (time - curve.start) / HOUR;
+/** Return the largest unit of time of which the longest batch has a few. @param {BatchCurve[]} curves */
+function unitFor(curves) {
+  const longest = Math.max(...curves.map(({ start, rows }) => (rows.at(-1)?.time ?? start) - start));
+  return TIME_UNITS.find(({ length }) => longest >= 3 * length) ?? SECONDS;
+}
 
 /** @param {BatchCurve[]} curves @param {Chart} chart @param {string} tunnelOf @returns {PlotProps} */
 function plotOf(curves, { analyte, unit, limits }, tunnelOf) {
-  const paced = curves.find(({ batch }) => batch === tunnelOf);
+  const timeUnit = unitFor(curves);
+  /** @type {Aged[]} */
+  const aged = curves.map((curve) => ({ ...curve, age: (time) => (time - curve.start) / timeUnit.length }));
+  const paced = aged.find(({ batch }) => batch === tunnelOf);
   return {
     label: withUnit(analyte, unit),
     height: 380,
-    xLabel: "Hours from the batch's start",
-    series: [...(paced ? tunnelSeries(paced.course, ageIn(paced)) : []), ...curves.map(seriesOf)],
+    xLabel: `${timeUnit.name} from the batch's start`,
+    series: [...(paced ? tunnelSeries(paced.course, paced.age) : []), ...aged.map(seriesOf)],
     guides: limitGuides(limits),
-    marks: curves.flatMap((curve) => marksOf(curve, unit)),
+    marks: aged.flatMap((curve) => marksOf(curve, unit)),
   };
 }
 
-/** @param {BatchCurve} curve @param {number} index @returns {Series} */
-const seriesOf = (curve, index) => ({
-  label: curve.batch,
+/** @param {Aged} curve @param {number} index @returns {Series} */
+const seriesOf = ({ batch, rows, age }, index) => ({
+  label: batch,
   colour: `series-${index % COLOURS}`,
   look: index < COLOURS ? "line" : "dashed",
-  ...overTime(curve.rows, ageIn(curve))(({ quality, value }) => (quality === "bad" ? null : value)),
+  ...overTime(rows, age)(({ quality, value }) => (quality === "bad" ? null : value)),
 });
 
-/** @param {BatchCurve} curve @param {string} unit */
-const marksOf = (curve, unit) =>
-  curve.rows
+/** @param {Aged} curve @param {string} unit */
+const marksOf = ({ batch, start, rows, age }, unit) =>
+  rows
     .filter(({ value, quality }) => value != null && quality !== "bad")
-    .map(({ time, id, value }) => {
-      const age = ageIn(curve)(time);
-      const words = () => `${curve.batch} at ${number(age)} h: ${number(value)} ${unit}`;
-      return { x: age, y: value, result: id, words };
-    });
+    .map(({ time, id, value }) => ({
+      x: age(time),
+      y: value,
+      result: id,
+      words: () => `${batch} after ${duration((time - start) / SECOND)}: ${number(value)} ${unit}`,
+    }));

@@ -62,12 +62,14 @@ function Tile({ name, charts, alarm, sparks, hours }) {
         <${Sparkline} points=${points} limits=${chart.limits} />
       </div>`;
   });
+  // Where the files name their batches, none is set, and each value says which it is of.
+  const noBatch = !charts.some(({ latest }) => latest?.batch) && "No batch";
   const kinds = [shown.length > 1 && "several", alarm && `alarmed ${alarm.priority}`].filter(Boolean);
   return html`
     <section class="card tile ${kinds.join(" ")}" aria-label=${name}>
       <div class="heading">
         <h2><a href=${link("trends", { monitor: name, hours })}>${name}</a></h2>
-        <p class="faint">${listed(batch || "No batch", phase, shadow && "candidate in shadow")}</p>
+        <p class="faint">${listed(batch || noBatch, phase, shadow && "candidate in shadow")}</p>
       </div>
       ${alarm && html`<${WorstAlarm} alarm=${alarm} />`}
       ${analytes}
