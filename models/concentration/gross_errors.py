@@ -18,6 +18,7 @@ SWAP_MISS = 1.8  # from which two values that fit each other's spectra are error
 SLIP_MISS = 2.3  # from which a value is an error if moving its decimal point makes it fit
 LONE_MISS = 4.0  # from which it is one though nothing explains it
 HARMLESS = 4.0  # times the RMSE: a lone miss that is smaller spoils no fit, however precise its own level may be
+LAB_SCATTER = 0.05  # of a value: a lone miss that is smaller is no blunder, however precise a few others may seem
 MENDED_SHARE = 0.55  # of a value's distance from its estimate, which may remain once it is corrected
 MOST_GROWTH = 0.4  # of the level: a half-width that grew faster would be following the gross errors themselves
 PLACES = (-3, -2, -1, 1, 2, 3)  # by which a decimal point may have slipped; three is a mark for thousands
@@ -133,7 +134,8 @@ class Judge:
 
         The members disagree about an unusual spectrum, which is then a poor witness, unless a repair makes it fit.
         """
-        least_distance = max(disagreements * lab.disagreement, HARMLESS * self._rmse)
+        scatter = math.log10(1 + LAB_SCATTER) if self._log10 else LAB_SCATTER * abs(lab.value)
+        least_distance = max(disagreements * lab.disagreement, HARMLESS * self._rmse, scatter)
         return self._miss(lab) > least_miss and abs(lab.value - lab.estimate) > least_distance
 
     def _half_width(self, level: float) -> float:

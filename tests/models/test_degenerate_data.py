@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.in_process import output, records
+from support.in_process import refusal
 from support.spectra import AXIS, band, measure, spectrum
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.preprocess.recipe import Despike
@@ -40,16 +40,15 @@ def test_a_fold_of_equal_spectra_teaches_nothing_and_is_said_to(fit):
     assert "explains little" in outcome.scores[0]["warnings"][0]
 
 
-def test_a_plate_of_one_wavelength_gives_a_standard_curve(tmp_path, rng):
+def test_a_plate_of_one_wavelength_is_led_to_an_assay(tmp_path, rng):
     wells = [f"{row}{column:02}" for row in "AB" for column in range(1, 11)]
     densities = rng.normal(0.04 + 0.05 * GLUCOSE, 0.002).round(3)
     lines = ["Test name: Simulated,Date: 05.01.2024,Time: 10:00:00", "Absorbance", "", "Well,Content,Raw Data (450)"]
     lines += [f"{well},Sample X{number + 1},{densities[number]}" for number, well in enumerate(wells)]
     (tmp_path / "plate.csv").write_text("\n".join([*lines, ""]))
     (tmp_path / "lab.csv").write_text("well,glucose\n" + "".join(map("{},{}\n".format, wells, GLUCOSE, strict=True)))
-    output("train", "plate.csv", "--labels", "lab.csv", "--target", "glucose", "--out", "model.onnx", cwd=tmp_path)
-    results = records("predict", tmp_path / "model.onnx", tmp_path / "plate.csv")
-    assert [result["value"] for result in results] == pytest.approx(GLUCOSE, abs=0.2)
+    words = "train", "plate.csv", "--labels", "lab.csv", "--target", "glucose", "--out", "model.onnx"
+    assert "`titerwatch assay" in refusal(*words, cwd=tmp_path)
 
 
 @pytest.mark.parametrize(

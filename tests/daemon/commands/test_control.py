@@ -134,8 +134,8 @@ def test_lab_results_show_a_bias_and_a_correction_supersedes(desk, tmp_path):
     assert "give --reason" in line.refusal("lab", sheet)
     assert line.command("lab", sheet, "--reason", "wrong dilution").count("supersedes glucose 12.5") == 5
     assert line.alarms() == [("bias", "raised"), ("bias", "cleared")]
-    sheet.write_text(sheet.read_text().replace("g/L", "mM"))
-    assert "mM" in line.refusal("lab", sheet)
+    sheet.write_text(sheet.read_text().replace("g/L", "PFU/mL"))
+    assert "PFU/mL" in line.refusal("lab", sheet)
 
 
 def test_a_running_daemon_lets_a_bias_alarm_stand(line):
