@@ -10,6 +10,7 @@ const TIME_STEPS = [
   1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 2592000,
   31536000,
 ];
+const DENSE_POINTS = 500;
 const FONT = "12px system-ui, sans-serif";
 
 /** @param {() => PlotProps} props @param {number} width @returns {uPlot.Options} */
@@ -61,13 +62,17 @@ export function optionsFor(props, width) {
   };
 }
 
+/** Return whether to draw it one pixel wide, which is far quicker with no graphics card. @param {Series} series */
+export const isDense = ({ x }) => x.length > DENSE_POINTS;
+
 /** @param {Series} series @returns {uPlot.Series} */
-function lookOf({ colour: name, look = "line" }) {
+function lookOf(series) {
+  const { colour: name, look = "line" } = series;
   const stroke = colour(name);
   const alone = { stroke, paths: () => null };
   /** @type {Record<typeof look, uPlot.Series>} */
   const looks = {
-    line: { stroke, width: 1.5, points: { size: 4, fill: stroke, filter: isolated } },
+    line: { stroke, width: isDense(series) ? 1 : 1.5, points: { size: 4, fill: stroke, filter: isolated } },
     thick: { stroke, width: 2.5, points: { show: false } },
     dashed: { stroke, width: 1, dash: [5, 4], points: { show: false } },
     steps: { stroke, width: 1.5, paths: uPlot.paths.stepped?.({ align: 1 }), points: { show: false } },

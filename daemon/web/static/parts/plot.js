@@ -4,7 +4,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { link } from "../lib/address.js";
 import { html } from "../lib/html.js";
-import { optionsFor } from "./plot-options.js";
+import { isDense, optionsFor } from "./plot-options.js";
 import { useTheme } from "./theme.js";
 
 /**
@@ -50,6 +50,7 @@ export function Plot(props) {
     props.xLabel,
     props.isLogarithmic,
     series.map(({ label, colour, look }) => [label, colour, look]),
+    series.map(isDense),
   ]);
 
   useLayoutEffect(() => {

@@ -1,6 +1,6 @@
 // One analyte's latest value and its plots, on one time axis.
 
-import { useMemo, useState } from "preact/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
 import { link } from "../lib/address.js";
 import { useView } from "../lib/api.js";
 import { clock, counted, SECOND, sentence } from "../lib/format.js";
@@ -28,8 +28,11 @@ export function TrendCard({ chart, span, hasVariables }) {
     () => (trend ? [...analytePlots(trend, chart), ...(hasVariables ? variablePlots(trend) : [])] : []),
     [trend],
   );
+  // A new span is shown with its own results: drawing the old ones across it first would hold up the request.
+  const answered = useRef(span);
+  if (isCurrent) answered.current = span;
   const shared = {
-    across: trend && spanShown(trend, span).map(seconds),
+    across: trend && spanShown(trend, answered.current).map(seconds),
     group: "trends",
     onZoom: (/** @type {number} */ from, /** @type {number} */ to) => showSpan(from * SECOND, to * SECOND),
   };
