@@ -1,13 +1,11 @@
 """The page and the commands that read a journal, with a week of simulated results and ten times that."""
 
-import shutil
 from itertools import count
 
 import numpy as np
 import urllib3
 from commands import OTHERS, race
 from harness import outputs_to, points, running_daemon, running_influxdb
-from playwright.sync_api import sync_playwright
 from timing import best_seconds, report
 
 from titerwatch.daemon.times import now
@@ -37,11 +35,6 @@ def on_the_page(daemon, server, size):
             contenders["InfluxDB"] = lambda query=query: get(f"{server.url}/query?db=pat&q=SELECT {query}")
         report(f"The page's {job}, {size} results", best_seconds(contenders, 2))
     report(f"/metrics, {size} results", best_seconds({"titerwatch": lambda: get(f"{page}/metrics")}))
-    if chromium := shutil.which("chromium"):
-        with sync_playwright() as playwright:
-            tab = playwright.chromium.launch(executable_path=chromium).new_page()
-            opening = {"titerwatch": lambda: (tab.goto(page), tab.wait_for_selector("canvas"))}
-            report(f"The page drawn in Chromium, {size} results", best_seconds(opening, 3))
 
 
 def by_command(daemon, size):

@@ -38,7 +38,8 @@ RESULTS, SPAN, BATCHES, ALARMS, LAB_VALUES = 10**6, 30 * DAY, 12, 40, 90  # the 
 STEP, BATCH_LENGTH, PHASES = SPAN // RESULTS, SPAN // BATCHES, ("inoculation", "growth", "harvest")
 LEVEL, NOISE, UNIT = 5e5, 1e4, "PFU/mL"
 RATE = 20  # new spectra a second
-TABS, LOOP_SECONDS, PAUSE_SECONDS, ROUNDS = 6, 20, 30, 5
+TABS, ROUNDS = 6, 5
+WINDOW_SECONDS, LOOP_SECONDS, PAUSE_SECONDS = 2, 20, 30
 FIRST_SCREEN_SECONDS, ZOOM_SECONDS, MOST_GROWTH = 1.0, 0.2, 1.1
 
 # A frame's callbacks come before it is painted, so the clock stops in the task that follows.
@@ -186,8 +187,10 @@ def meets(job: str, costs: list[Cost], most_seconds: float) -> bool:
 
 
 def new_tab(browser: Browser) -> Page:
-    """Return a tab with nothing cached."""
-    return browser.new_page(viewport={"width": 1920, "height": 1080})
+    """Return a blank tab with nothing cached, once its window has opened."""
+    tab = browser.new_page(viewport={"width": 1920, "height": 1080})
+    tab.wait_for_timeout(WINDOW_SECONDS * 1e3)
+    return tab
 
 
 def draw(tab: Page, address: str, is_drawn: str) -> float:
@@ -317,7 +320,8 @@ def main(minutes: int = 60, keep: Path | None = None) -> bool:
             with fast_data(daemon) as delays:
                 met = [time_drawing(daemon, browser), log_stays_small(daemon)]
                 time_loop(daemon, browser, delays)
-                met.append(not minutes or tabs_stay_small(daemon, browser, minutes))
+                if minutes > 1:  # growth takes two looks
+                    met.append(tabs_stay_small(daemon, browser, minutes))
             time_views(daemon)
     return all(met)
 
