@@ -14,8 +14,9 @@ from pydantic import TypeAdapter, ValidationError
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.core.result import PROBABILITY
 from titerwatch.daemon.commands.lab.joining import units_differ
-from titerwatch.daemon.config.file import Config, ConfigError, Document, Monitor, entries, parse_config, read_yaml
+from titerwatch.daemon.config.file import Config, ConfigError, Document, entries, parse_config, read_yaml
 from titerwatch.daemon.config.messages import suggestion
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.outputs import Outputs
 from titerwatch.daemon.plant.catalogue import catalogue, path_mistakes
 from titerwatch.daemon.state import share_mistake

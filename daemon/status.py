@@ -10,7 +10,8 @@ from titerwatch.daemon.commands.lab.collected import collections
 from titerwatch.daemon.commands.models import deployment_of
 from titerwatch.daemon.commands.next_steps import with_next_steps
 from titerwatch.daemon.commands.updates import describe_update
-from titerwatch.daemon.config.file import Config, Monitor
+from titerwatch.daemon.config.file import Config
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.heartbeat import Heartbeat, read_heartbeat
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.watching import SeriesKey

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from titerwatch.core.assay import absorbance, endpoint, standards
 from titerwatch.core.assay.curves import CURVES
 from titerwatch.core.assay.plates import ByPlate
-from titerwatch.core.assay.results import CHECK, CURVE, PLATE_FAILED, Estimate, Evaluation, PlateReport
+from titerwatch.core.assay.results import CURVE, PLATE_FAILED, Estimate, Evaluation, PlateReport
 from titerwatch.core.assay.settings import TASK, Assay
 from titerwatch.core.assay.wells import PlateError, Well, by_sample, names_of, unit_of, wells_of
 from titerwatch.core.errors import TiterwatchError
@@ -50,7 +50,7 @@ class AssayModel:
         self.inputs = ["spectrum"]
         self.grouping = ByPlate()
         parameters = CURVES[assay.curve].names if assay.curve in CURVES else ()
-        self._checks = [CHECK + name for name in parameters]  # the analytes that are about the reagents
+        self._checks = [f"curve {name}" for name in parameters]  # the analytes that are about the reagents
         self.units = {assay.analyte: assay.unit_of_results(assay.stated_unit)} | dict.fromkeys(self._checks, "")
 
     def self_test(self) -> None:

@@ -10,7 +10,6 @@ from titerwatch.core.result import Doubt, Result
 
 PLATE_FAILED = "the plate failed: "  # starts a reason of each result of such a plate
 CURVE = "standard curve"  # the sample of the results that are a curve's parameters
-CHECK = "curve "  # starts the name of each such analyte
 
 
 def plate_failure(result: Result) -> str | None:

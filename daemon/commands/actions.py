@@ -20,7 +20,8 @@ from titerwatch.daemon.commands.next_steps import next_step
 from titerwatch.daemon.commands.roles import USUAL_ROLE, role_of
 from titerwatch.daemon.commands.set_points import declare_set_point
 from titerwatch.daemon.commands.users import Users
-from titerwatch.daemon.config.file import Config, Monitor
+from titerwatch.daemon.config.file import Config
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.alarm_book import open_book
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.outputs.output import OutputSettings

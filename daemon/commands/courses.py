@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.commands.requests import Learn
-from titerwatch.daemon.config.file import Config, Monitor
+from titerwatch.daemon.config.file import Config
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.courses import CourseEntry, Scope
 from titerwatch.daemon.journal.writer import Journal

@@ -11,7 +11,8 @@ from titerwatch.daemon.commands.courses import end_courses, learn_courses
 from titerwatch.daemon.commands.models import deployment_of
 from titerwatch.daemon.commands.requests import Learn
 from titerwatch.daemon.commands.set_points import plan_of
-from titerwatch.daemon.config.file import Config, Monitor
+from titerwatch.daemon.config.file import Config
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.stores.watching import Span
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.charts.history import GoodReading, has_no_level, learn_from

@@ -4,8 +4,8 @@ from operator import attrgetter
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.commands.requests import SetPoint as Command
-from titerwatch.daemon.config.file import Monitor
 from titerwatch.daemon.config.messages import suggestion
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.charts.limits import ABSURD

@@ -12,7 +12,8 @@ import msgspec
 from titerwatch.core.result import Quality, Result
 from titerwatch.daemon.commands.batches.history import History, Run
 from titerwatch.daemon.commands.set_points import plan_of
-from titerwatch.daemon.config.file import Config, Monitor
+from titerwatch.daemon.config.file import Config
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.results import select_between
 from titerwatch.daemon.monitoring.readings import replicate_key

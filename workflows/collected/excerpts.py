@@ -11,7 +11,8 @@ import numpy as np
 
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.commands.lab.wanted import lab_units
-from titerwatch.daemon.config.file import Monitor, load_config
+from titerwatch.daemon.config.file import load_config
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.stores.spectra import Span
 from titerwatch.daemon.times import EVER, MINUTE, readable_time

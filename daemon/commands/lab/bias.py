@@ -6,7 +6,7 @@ from statistics import fmean, median
 from titerwatch.core.arrays import MAD_TO_SIGMA
 from titerwatch.core.text.units import readable
 from titerwatch.daemon.commands.models import live_model
-from titerwatch.daemon.config.file import Monitor
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.monitoring.book import AlarmBook
 from titerwatch.daemon.monitoring.events import AlarmKey

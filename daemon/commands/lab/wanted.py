@@ -6,7 +6,8 @@ import msgspec
 
 from titerwatch.core.text.names import column_key, sample_key
 from titerwatch.daemon.commands.requests import LabRow
-from titerwatch.daemon.config.file import Config, Monitor
+from titerwatch.daemon.config.file import Config
+from titerwatch.daemon.config.monitor import Monitor
 
 SHOWN_VESSELS = 4
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from titerwatch.core.samples.pairing import Bundle, Candidate, alone, identify, lacking, pair
 from titerwatch.core.screening.naming import Naming, SpecimenName, specimen_of
-from titerwatch.daemon.config.file import Monitor
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.records import Held
 from titerwatch.daemon.times import SECOND
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from titerwatch.daemon.commands.courses import course_in_force
-from titerwatch.daemon.config.file import Monitor
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.stores.courses import Scope
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.book import AlarmBook

@@ -11,7 +11,7 @@ import msgspec
 from titerwatch.core.result import PROBABILITY
 from titerwatch.daemon.commands.limits import basis_of, settings_in
 from titerwatch.daemon.commands.set_points import plan_of
-from titerwatch.daemon.config.file import Monitor
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.journal.stores.watching import AnalyteState, SeriesKey, Span
 from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.book import AlarmBook, AlarmHandle

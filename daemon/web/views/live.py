@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from titerwatch.core.assay.results import CHECK
 from titerwatch.core.result import PROBABILITY
-from titerwatch.daemon.config.file import Config, Monitor
+from titerwatch.daemon.config.file import Config
+from titerwatch.daemon.config.monitor import Monitor
 from titerwatch.daemon.heartbeat import read_heartbeat
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import StoredResult
@@ -99,7 +99,7 @@ def process_state(monitor: Monitor, result: StoredResult) -> ProcessState:
 def _chart(monitor: Monitor, chart: ChartStatus, latest: LiveValue | None) -> dict[str, Any]:
     """Return a chart's status with its latest result, where that stands, and why it is stale if it is."""
     view: dict[str, Any] = msgspec.to_builtins(chart)
-    view["is_check"] = monitor.assay is not None and chart.analyte.startswith(CHECK)  # of the reagents
+    view["is_check"] = monitor.is_check(chart.analyte)
     if latest is None:
         return view | {"latest": None, "stale": None, "process": None, "of": None}
     result = latest.result
