@@ -192,6 +192,10 @@ def test_a_variable_is_unknown_after_a_kill_and_a_long_trend_is_thinned(desk):
     ]
     points = journal.variables.between("line", "T", 0, now())
     assert (len(points), points[0].value, points[-1].value) == (601, 0, 2999)
+    with journal.transaction():
+        journal.variables.add("line", "T", VariablePoint(4000 * SECOND, 1))
+    after_a_kill = journal.variables.between("line", "T", 3034 * SECOND, now())
+    assert after_a_kill == [(2999 * SECOND, 2999), (3034 * SECOND, None), (4000 * SECOND, 1)]
 
 
 def test_a_counter_wraps_in_a_narrow_tag_and_a_value_does_not():

@@ -136,7 +136,9 @@ def test_the_calibration_loop_needs_no_terminal(site, page, fit, rng, tmp_path):
         stored.append(preview)
 
     stored, first = [], site.status()["monitors"]["line"]["model"]
-    fit(*training_set(rng), group="mix", preprocess=["savgol,asls,snv"], unit=["g/L"], axis_unit=["cm-1"])
+    columns, spectra = training_set(rng)
+    columns["glucose"] = [level + 2 for level in columns["glucose"]]  # so that it is worse against the lab
+    fit(columns, spectra, group="mix", preprocess=["savgol,asls,snv"], unit=["g/L"], axis_unit=["cm-1"])
     candidate = shutil.copy(tmp_path / "out.onnx", tmp_path / "new model.onnx")
     visit(page, site.address, "calibration?monitor=line")
     log_in(page, "edith")
@@ -164,7 +166,9 @@ def test_the_calibration_loop_needs_no_terminal(site, page, fit, rng, tmp_path):
     assert serious_faults(page) == []
 
     button(page, "Promote").click()
-    finish(page, "Promote the candidate", reason="as good")
+    fill_in(page, "Promote the candidate", reason="a trial")
+    expect(form(page, "Overrule this?")).to_contain_text("it is worse against the lab")
+    finish(page, "Overrule this?")
     assert site.measure("p3", 10).model != first
     button(page, "Roll back").click()
     finish(page, "Roll back", reason="only a trial")

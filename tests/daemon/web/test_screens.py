@@ -116,6 +116,18 @@ def test_a_gap_is_left_blank_and_an_outlier_flattens_nothing(site, page):
     assert min(usual_q) > 0.14  # of the height, where zero is at a tenth
 
 
+def test_a_process_variable_shares_the_time_axis(site, page):
+    """The site has no control system, so the variable is added to the daemon's answer."""
+    start, end = site.time_of(2, 0), site.time_of(2, 4)
+    variables = {"temperature": [[start * 10**6, 36.5], [site.time_of(2, 2) * 10**6, 37]]}
+    page.route("**/api/trend*", lambda route: route.fulfill(json=route.fetch().json() | {"variables": variables}))
+    show_span(page, site, start, end)
+    plot = page.locator(".plot", has_text="temperature")
+    plot.locator(".u-over").hover()
+    expect(plot.locator(".readout")).to_contain_text(re.compile(r"· 37$"))
+    assert len({area.bounding_box()["x"] for area in page.locator(".u-over").all()}) == 1
+
+
 def test_a_lab_point_has_its_own_time_also_after_the_last_reading_and_on_a_plate(site, browser):
     start, end = site.time_of(11, 0), site.lab_times[1] + 60
     with tab(browser, timezone_id=ZONE) as page:
@@ -174,6 +186,7 @@ def test_the_keyboard_leads_from_the_wall_to_a_points_spectrum_and_contributions
     assert serious_faults(page) == []
 
 
+@pytest.mark.long
 def test_an_errand_that_fails_is_not_asked_for_again_until_a_person_does(site, page):
     asked = []
     page.route("**/api/errand*", lambda route: (asked.append(route.request.url), route.abort()))

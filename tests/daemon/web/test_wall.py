@@ -21,6 +21,7 @@ def local(seconds):
     return f"{datetime.fromtimestamp(seconds, ZoneInfo(ZONE)):%Y-%m-%d %H:%M:%S}"
 
 
+@pytest.mark.long
 def test_a_value_outside_its_limits_or_below_zero_does_not_look_normal_and_a_bad_one_is_not_shown(line, page, rng):
     line.configure(monitor={"limits": {"glucose": {"high": 11}}}, web={"port": 0, "title": "<i>Suite 4</i>"}).start()
     visit(page, line.status()["page"])
