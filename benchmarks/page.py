@@ -30,6 +30,7 @@ from titerwatch.daemon.journal.writer import Journal
 from titerwatch.daemon.monitoring.events import AlarmEvent
 from titerwatch.daemon.state import JOURNAL_FILE
 from titerwatch.daemon.times import DAY, MINUTE, now
+from titerwatch.daemon.web.views.live import SHARED_SECONDS
 from titerwatch.daemon.worker.messages import Measured
 
 MONITORS = [f"tank{number:02}" for number in range(50)]
@@ -215,13 +216,15 @@ def time_views(daemon: Daemon) -> None:
         "calibration": f"calibration?{busiest}",
     }
     for name, path in views.items():
-        address, spent, seconds = f"{daemon.page}/api/{path}", own_seconds(daemon), []
+        address, spent, seconds = f"{daemon.page}/api/{path}", [], []
         for _ in range(2 * ROUNDS):
-            started = time.perf_counter()
+            time.sleep(SHARED_SECONDS)  # or it would be given the last answer
+            started, before = time.perf_counter(), own_seconds(daemon)
             with urllib.request.urlopen(address) as response:
                 size = len(response.read())
             seconds.append(time.perf_counter() - started)
-        each = (own_seconds(daemon) - spent) / len(seconds)
+            spent.append(own_seconds(daemon) - before)
+        each = np.mean(spent)
         print(f"{name}: {np.median(seconds) * 1e3:.0f} ms, processor time {each * 1e3:.0f} ms, {size / 1e3:.0f} kB")
 
 
