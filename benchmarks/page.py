@@ -289,6 +289,13 @@ def size_of(tab: Page) -> Size:
     return Size(*np.min(looks, axis=0))
 
 
+def growth_of(sizes: list[Size]) -> np.ndarray:
+    """Return the least size in the last quarter of a run over that in the first. A leak lifts that floor."""
+    settled = sizes[min(len(sizes) // 3, 5) :]  # the first minutes add compiled code, and alarms
+    quarter = max(len(settled) // 4, 1)
+    return np.min(settled[-quarter:], axis=0) / np.min(settled[:quarter], axis=0)
+
+
 def tabs_stay_small(daemon: Daemon, browser: Browser, minutes: int) -> bool:
     """Leave two tabs open, and return whether each is as small at the end as when it had settled."""
     tabs, sizes = {name: new_tab(browser) for name in watched_screens()}, {}
@@ -302,8 +309,7 @@ def tabs_stay_small(daemon: Daemon, browser: Browser, minutes: int) -> bool:
             sizes.setdefault(name, []).append(size := size_of(tab))
             held = f"{size.heap_bytes / 1e6:.2f} MB, {size.nodes} nodes, {size.listeners} listeners"
             print(f"Minute {minute}, the {name}: {held}", flush=True)
-    # The first minutes add compiled code, and the alarms and limits that come with new data.
-    growths = {name: np.divide(own[-1], own[min(minutes // 3, 5)]) for name, own in sizes.items()}
+    growths = {name: growth_of(own) for name, own in sizes.items()}
     for name, growth in growths.items():
         print("The {} grew by {:+.1%} of its heap, {:+.1%} of nodes, {:+.1%} of listeners".format(name, *growth - 1))
     return all(growth.max() < MOST_GROWTH for growth in growths.values())
