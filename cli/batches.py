@@ -104,7 +104,7 @@ def batches(config: Path, json: AsJson = False) -> None:
                 "batch": life.name,
                 "state": life.state,
                 "start": shown(life.start),
-                "end": None if life.until == EVER else shown(life.until),
+                "end": None if life.until == EVER or life.is_being_read else shown(life.until),
             }
             for history in every_history(loaded, journal)
             for life in history.batches.values()

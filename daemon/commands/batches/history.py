@@ -9,8 +9,9 @@ from titerwatch.daemon.commands.batches.periods import Periods
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.config.messages import suggestion
 from titerwatch.daemon.journal.reader import JournalReader
-from titerwatch.daemon.times import now
+from titerwatch.daemon.times import MINUTE, now
 
+STILL_READ = 30 * MINUTE  # after its last reading, for which a batch that only files state counts as running
 LISTED_BATCHES = 20  # the latest, which a refusal chooses its hint from
 type State = Literal["planned", "running", "ended"]
 
@@ -27,11 +28,13 @@ class BatchLife(NamedTuple):
 
     name: str
     runs: list[Run]
+    is_being_read: bool = False  # the latest readings state it, and nobody has ended it
 
     @classmethod
     def spanning(cls, lives: Sequence[Self]) -> Self:
         """Return the life of a batch on several monitors: from its first start to its last end."""
-        return cls(lives[0].name, [Run(min(life.start for life in lives), max(life.until for life in lives))])
+        whole = Run(min(life.start for life in lives), max(life.until for life in lives))
+        return cls(lives[0].name, [whole], any(life.is_being_read for life in lives))
 
     @property
     def start(self) -> int:
@@ -48,7 +51,7 @@ class BatchLife(NamedTuple):
         """Return whether it is `planned`, `running` or `ended` at present."""
         if self.start > now():
             return "planned"
-        return "running" if self.until > now() else "ended"
+        return "running" if self.until > now() or self.is_being_read else "ended"
 
     def covers(self, time: int) -> bool:
         """Return whether it ran at this time."""
@@ -77,8 +80,17 @@ class History:
                 own = runs.setdefault(name, [Run(first, last + 1)])
                 own[0] = own[0]._replace(start=min(own[0].start, first))
                 own[-1] = own[-1]._replace(until=max(own[-1].until, last + 1))
-        lives = (BatchLife(name, own) for name, own in runs.items() if name)
+        being_read = self._batch_being_read()
+        lives = (BatchLife(name, own, name == being_read) for name, own in runs.items() if name)
         return {life.name: life for life in sorted(lives, key=lambda life: life.start)}
+
+    def _batch_being_read(self) -> str | None:
+        """Return the batch that a recent reading's own file states, unless an end is declared for it."""
+        last = self._journal.batches.last_marks(self.monitor, now())
+        if last is None or now() - last.time > STILL_READ or last.batch == self.periods.at(last.time).batch:
+            return None
+        is_ended = any(period.replaces == last.batch and not period.batch for period in self.periods.declarations)
+        return None if is_ended else last.batch
 
 
 def former_names(config: Config, journal: JournalReader, monitor: str) -> list[str]:

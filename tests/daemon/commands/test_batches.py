@@ -189,3 +189,16 @@ def test_each_vessel_keeps_its_batch_when_anothers_is_ended_or_renamed(tmp_path)
     assert [part["monitor"] for part in records("report", path, "A3", "--monitor", "line")[0]["monitors"]] == [
         "line.R2"
     ]
+
+
+def test_a_batch_that_only_files_state_runs_until_the_next_or_its_end(desk, rng):
+    def states():
+        return [json.loads(row)["state"] for row in line.command("batches", "--json").splitlines()]
+
+    line = desk(source={"names": "{batch}-{sample}"})
+    for name in "B1-a", "B2-a":
+        line.drop(f"{name}.txt", two_column(measure(5, rng)))
+    assert states() == ["ended", "running"]
+    assert json.loads(line.command("report", "B2", "--json"))["state"] == "running"
+    line.command("batch", "B2", "--end")
+    assert states() == ["ended", "ended"]
