@@ -37,12 +37,17 @@ def predict_files(
             yield from read_file_set(predictor, file_set, settings, failures)
 
     paths_by_input = for_inputs(paths_by_instrument(arguments), predictor.inputs)
-    if predictor.grouping.needs_whole_files:  # so that one file's plate does not run on into the next
+    if reads_plates(predictor):
         file_sets = list_file_sets(predictor, paths_by_input[predictor.inputs[0]])
         contents = (read_file_set(predictor, file_set, settings, failures) for file_set in file_sets)
         return (prediction for content in contents for prediction in predict_all(predictor, content))
     measurements = {name: measurements_in(paths) for name, paths in paths_by_input.items()}
     return predict_all(predictor, measurements, settings.specimen)
+
+
+def reads_plates(predictor: Predictor) -> bool:
+    """Return whether a model must get one file at a time, so that one file's plate does not run on into the next."""
+    return isinstance(predictor.grouping, ByPlate)
 
 
 def list_file_sets(predictor: Predictor, paths: Sequence[Path], aside: Collection[Path] = ()) -> list[FileSet]:
@@ -68,7 +73,7 @@ def read_file_set(
     if predictor.reads is Spectrum:
         originals = without_exports(file_set.files, file_set.root, settings, note_skipped)
         contents = [spectrum for _, spectra in originals for spectrum in spectra]
-        return with_unread_wells(contents, settings) if isinstance(predictor.grouping, ByPlate) else contents
+        return with_unread_wells(contents, settings) if reads_plates(predictor) else contents
     [file] = file_set.files
     try:
         return read_all(predictor.reads, file, settings)

@@ -14,7 +14,7 @@ from titerwatch.core.result import Result, public_records
 from titerwatch.drivers.files.frame_sets import frame_of, siblings
 from titerwatch.drivers.reading.instruments import UNNAMED, paths_by_instrument
 from titerwatch.drivers.settings import ReadSettings
-from titerwatch.workflows.predict import FileSet, list_file_sets, predict_files, read_file_set
+from titerwatch.workflows.predict import FileSet, list_file_sets, predict_files, read_file_set, reads_plates
 from titerwatch.workflows.reprocess.archive import Scored, Scorer
 
 MAX_CHUNK_FILES = 256
@@ -86,7 +86,7 @@ def _score_each(file_sets: Sequence[FileSet], settings: ReadSettings, predictor:
         read_file_set(predictor, file_set, settings, item.failures)
         for file_set, item in zip(file_sets, scored, strict=True)
     ]
-    if predictor.grouping.needs_whole_files:  # so that one file's plate does not run on into the next
+    if reads_plates(predictor):
         for item, measurements in zip(scored, contents, strict=True):
             item.answers.extend(prediction.results for prediction in predict_all(predictor, measurements))
         return scored
