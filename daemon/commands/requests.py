@@ -8,6 +8,7 @@ from msgspec import Meta
 from titerwatch.core.errors import TiterwatchError
 from titerwatch.daemon.config.lab import MAX_TOLERANCE_MINUTES
 from titerwatch.daemon.journal.records import LabResult
+from titerwatch.daemon.monitoring.phases import MAX_SETTLING_MINUTES
 
 Words = Annotated[str, Meta(max_length=1000, pattern=r"\S")]
 Name = Annotated[str, Meta(max_length=100)]
@@ -114,7 +115,7 @@ class SetPoint(_Command, frozen=True):
     level: float | None = None
     by: float | None = None
     time: Time | None = None  # None is now
-    settling_minutes: Annotated[float, Meta(ge=0, le=7 * 24 * 60)] | None = None  # None takes the monitor's
+    settling_minutes: Annotated[float, Meta(ge=0, le=MAX_SETTLING_MINUTES)] | None = None  # None: the monitor's
     monitors: list[Name] = []
 
 

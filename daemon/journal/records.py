@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from titerwatch.core.result import Result
+from titerwatch.core.text.roles import role_of
 from titerwatch.daemon.monitoring.courses.position import Position
 from titerwatch.daemon.monitoring.events import AlarmEvent, AlarmKey
 from titerwatch.daemon.monitoring.kinds import Cause, Priority
@@ -75,6 +76,11 @@ class Held(NamedTuple):
     def folder(self) -> str:
         """Return the subfolder of its source that its file is in, which may be empty."""
         return self.file.rpartition("/")[0]
+
+    @property
+    def is_sample(self) -> bool:
+        """Return whether it is of a sample, and not of a blank, a standard, a control or an empty well."""
+        return role_of(self.sample, self.metadata) == "sample"
 
     @property
     def plate(self) -> str | None:

@@ -12,7 +12,8 @@ from titerwatch.drivers.settings import Settings
 
 QUIET_PHASES = "cleaning", "CIP", "SIP", "start-up", "idle"  # unless a monitor's `phases` say otherwise
 USUAL_SETTLING_MINUTES = 30.0
-SettlingMinutes = Annotated[float, Field(ge=0, le=7 * 24 * 60)]
+MAX_SETTLING_MINUTES = 7 * 24 * 60
+SettlingMinutes = Annotated[float, Field(ge=0, le=MAX_SETTLING_MINUTES)]
 phase_key = lru_cache(maxsize=256)(column_key)  # `Start up` and `start-up` are one phase
 
 

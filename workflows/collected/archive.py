@@ -11,7 +11,6 @@ import numpy as np
 from titerwatch.core.arrays import Mask
 from titerwatch.core.preprocess.signal import is_on_scale, saturation_level
 from titerwatch.core.spectrum import Spectrum
-from titerwatch.core.text.roles import role_of
 from titerwatch.daemon.journal.reader import JournalReader
 from titerwatch.daemon.journal.records import Held
 from titerwatch.daemon.journal.stores.spectra import Span
@@ -65,7 +64,7 @@ class Archive:
         for held in measurements:
             batch, phase = self.selection.marks(held)
             is_wanted = self.selection.has_batch(batch) and not monitor.is_quiet(phase)
-            if not (is_wanted and is_sample(held) and monitor.takes(held.sample, held.metadata)):
+            if not (is_wanted and held.is_sample and monitor.takes(held.sample, held.metadata)):
                 continue
             members = self._with_partners(held)
             spectra = {name: self._sound_spectrum(member) for name, member in members.items()}
@@ -89,7 +88,7 @@ class Archive:
         for bundle in rule.settle(namesakes, now=None):
             if held in bundle.items and len(bundle.members) == len(self.inputs):
                 members = {name: items[0] for name, items in bundle.members.items()}
-                return members if all(map(is_sample, members.values())) else {}
+                return members if all(member.is_sample for member in members.values()) else {}
         self.faults[held.measurement] = held.sample, "the other instrument has no one spectrum of its sample"
         return {}
 
@@ -121,11 +120,6 @@ class Archive:
         spectra = filter(None, (self._load(held.measurement) for held in typical))
         masks = [_faulty_channels(spectrum) for spectrum in spectra if len(spectrum.values) == channels]
         return np.asarray(np.mean(masks, axis=0) > 0.5) if masks else np.zeros(channels, dtype=bool)
-
-
-def is_sample(held: Held) -> bool:
-    """Return whether a measurement is of a sample, and not of a blank, a standard, a control or an empty well."""
-    return role_of(held.sample, held.metadata) == "sample"
 
 
 def _faulty_channels(spectrum: Spectrum) -> Mask:

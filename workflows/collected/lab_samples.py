@@ -13,7 +13,7 @@ from titerwatch.drivers.sheets.layouts import Row
 from titerwatch.models.data.notes import Notes
 from titerwatch.models.data.request import TOLERANCE_MINUTES
 from titerwatch.models.data.retests import Retests
-from titerwatch.workflows.collected.archive import Archive, Reading, is_sample
+from titerwatch.workflows.collected.archive import Archive, Reading
 
 
 class LabSample(NamedTuple):
@@ -114,7 +114,7 @@ def has_name(held: Held, name: str) -> bool:
 def _is_of_batch_at(time: int, held: Held, archive: Archive) -> bool:
     """Return whether a measurement is of a sample, and of the batch that its source was in at that time."""
     selection = archive.selection
-    return is_sample(held) and selection.marks(held).batch == selection.marks_at(time, held.metadata).batch
+    return held.is_sample and selection.marks(held).batch == selection.marks_at(time, held.metadata).batch
 
 
 def _has_rival_batches(nearest_first: Sequence[Held], archive: Archive) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from titerwatch.core.text.roles import role_of
 from titerwatch.daemon.config.file import Config
 from titerwatch.daemon.journal.records import Held
 from titerwatch.daemon.journal.writer import Journal
@@ -26,7 +25,7 @@ class VesselFeeds:
         takers = {monitor.feed(source): monitor for monitor in self._monitors[source] if monitor.vessel}
         for feed in (source, *takers):
             for held in reversed(measurements):
-                if _is_sample(held) and (feed == source or takers[feed].takes(held.sample, held.metadata)):
+                if held.is_sample and (feed == source or takers[feed].takes(held.sample, held.metadata)):
                     yield feed, held
                     break
 
@@ -35,7 +34,7 @@ class VesselFeeds:
         monitors, key = self._monitors[source], AlarmKey("vessel", source)
         if not all(monitor.vessel for monitor in monitors):
             return
-        for held in filter(_is_sample, measurements):
+        for held in (held for held in measurements if held.is_sample):
             time = min(held.acquired, held.stored)
             if not any(monitor.takes(held.sample, held.metadata) for monitor in monitors):
                 vessels = ", ".join(dict.fromkeys(str(monitor.vessel) for monitor in monitors))
@@ -46,8 +45,3 @@ class VesselFeeds:
                 self._store.remember("strays", source, {"since": since})
                 if since >= max(MOST_TURNS, len(monitors)):
                     alarms.clear(key, time, "every sample is of a known vessel again")
-
-
-def _is_sample(held: Held) -> bool:
-    """Return whether a measurement is of a sample. Blanks and standards end no silence."""
-    return role_of(held.sample, held.metadata) == "sample"
